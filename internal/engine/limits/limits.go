@@ -27,7 +27,7 @@ func Default() Limits {
 
 		CallRequests:   50,
 		RunRequests:    1000,
-		Steps:          5_000_000,
+		Steps:          1_000_000,
 		RunBytes:       256 << 20,
 		Tasks:          10_000,
 		LoopIterations: 10_000,

@@ -1,0 +1,143 @@
+// Package define is a program as a client describes it: source files, and the types, tools,
+// capabilities, profiles and queries around them. It checks those definitions and lowers them.
+//
+// Types are written in Kedi's own syntax, as in "list[Finding]", and values as JSON text.
+// Definitions refer to each other by name.
+package define
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/kedid/kedid/internal/approval"
+	"github.com/kedid/kedid/internal/engine/effect"
+	"github.com/kedid/kedid/internal/engine/types"
+)
+
+// A Program is everything that is compiled together.
+type Program struct {
+	// Files maps slash-separated relative paths to modules and data.
+	Files map[string][]byte
+	// Entry is the file that runs when no query is named, if there is one.
+	Entry string
+
+	Types        []Type
+	Tools        []Tool
+	Capabilities []Capability
+	Profiles     []Profile
+	Queries      []Query
+
+	// Defaults and Env apply to the entry and to every query.
+	Defaults Options
+	Env      map[string]Binding
+}
+
+// A Type is a record, unless it has an Alias or a Schema.
+type Type struct {
+	Name, Description string
+	Fields            []Field
+	// Alias is another type, which this one names and may constrain.
+	Alias       string
+	Constraints *types.Constraints
+	// Schema is a JSON Schema.
+	Schema json.RawMessage
+	// Hidden keeps the type from being injected: only an Env makes it visible to source.
+	Hidden bool
+}
+
+// A Field belongs to a record, or is a parameter. An empty Type is str.
+type Field struct {
+	Name, Description string
+	Type              string
+	Constraints       *types.Constraints
+	// Default makes the field optional, unless it is nil.
+	Default json.RawMessage
+}
+
+// A Tool runs in the client.
+type Tool struct {
+	Name, Description string
+	// The arguments are Parameters, or an object that meets Schema.
+	Parameters []Field
+	Schema     json.RawMessage
+	// Returns is the type of the result, which may be anything if it is empty.
+	Returns string
+
+	Risk      approval.Risk
+	Approval  *approval.Policy
+	AlwaysAsk bool
+
+	Retries int
+	// RetryOn names error classes. Nil is all of them, and empty is none.
+	RetryOn    []string
+	Timeout    time.Duration
+	Idempotent bool
+	Sequential bool
+}
+
+// A Hook runs in the client.
+type Hook struct {
+	Name    string
+	Point   effect.HookPoint
+	Timeout time.Duration
+}
+
+// A Capability is a bundle of guidance, tools, and the policies for those tools.
+type Capability struct {
+	Name, Identity            string
+	Description, Instructions string
+	Tools                     []string
+	Servers                   []effect.Server
+	Capabilities              []string
+	// Subagents names profiles.
+	Subagents []string
+	Approval  *approval.Policy
+	Hooks     []Hook
+	Requires  []string
+	Defer     bool
+}
+
+// A Profile is a named configuration, for `> use:` to apply or for a subagent to have.
+type Profile struct {
+	Name, Description string
+	// Options.Tools are offered, not merely registered, and then the Capabilities are used.
+	Options      Options
+	Capabilities []string
+	Subagents    []string
+	// MaxAgents is zero, and Workflow and Output are empty, when not set. Output is a type.
+	MaxAgents int
+	Workflow  string
+	Output    string
+}
+
+// A Query is source with parameters. It has Source, or names one of the program's files as File.
+type Query struct {
+	Name, Description string
+	Source, File      string
+	Parameters        []Field
+	// Returns is the type of the result, which may be anything if it is empty.
+	Returns string
+	Options Options
+	Env     map[string]Binding
+}
+
+// Options is the configuration that source starts from. A zero field leaves the layer below it.
+type Options struct {
+	Model, Adapter, Effort string
+	Instructions           *string
+	// Settings is a JSON object with the keys of `> settings:`.
+	Settings json.RawMessage
+	Requires []string
+	// Tools registers tools, so that source may offer them with `> use:`.
+	Tools             []string
+	Servers           []effect.Server
+	Approval          *approval.Policy
+	Hooks             []Hook
+	Skills, Artifacts *bool
+}
+
+// A Binding is an entry of an Env: a value, or the name of a definition. One field is set.
+type Binding struct {
+	Value                           json.RawMessage
+	Type, Tool, Capability, Profile string
+}

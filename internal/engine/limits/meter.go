@@ -1,0 +1,36 @@
+package limits
+
+import "github.com/kedid/kedid/internal/engine/fault"
+
+// A Meter counts what one run has used. Only the run's current task may touch it.
+type Meter struct {
+	Limits
+	steps, bytes, requests int
+}
+
+// Step counts one unit of work.
+func (m *Meter) Step() error {
+	if m.steps++; m.steps > m.Steps {
+		return fault.Limit("max-steps", m.Steps, "the run took too many steps")
+	}
+	return nil
+}
+
+// Value counts a text or value of n bytes.
+func (m *Meter) Value(n int) error {
+	if n > m.ValueBytes {
+		return fault.Limit("max-value-bytes", m.ValueBytes, "a value is too large")
+	}
+	if m.bytes += n; m.bytes > m.RunBytes {
+		return fault.Limit("max-run-bytes", m.RunBytes, "the run made too much data")
+	}
+	return nil
+}
+
+// Request counts one model request.
+func (m *Meter) Request() error {
+	if m.requests++; m.requests > m.RunRequests {
+		return fault.Limit("max-run-requests", m.RunRequests, "the run made too many model requests")
+	}
+	return nil
+}

@@ -134,6 +134,12 @@ type (
 		All   bool
 		Names []Ident
 	}
+
+	// Bad stands for a statement that did not parse. It may have been meant to bind any of Names.
+	Bad struct {
+		diag.Pos
+		Names []string
+	}
 )
 
 // An Expr gives a value: it is *Python, whose value is native, or *Text, which renders to a string.
@@ -230,6 +236,7 @@ func (*For) stmt()       {}
 func (*Show) stmt()      {}
 func (*Import) stmt()    {}
 func (*Export) stmt()    {}
+func (*Bad) stmt()       {}
 
 func (*Python) expr() {}
 func (*Text) expr()   {}

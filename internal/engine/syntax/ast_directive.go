@@ -8,7 +8,7 @@ type (
 	Directive struct {
 		diag.Pos
 		Name    string
-		Value   *Setting // the value on the directive's own line, or nil
+		Value   *Setting // the value on the directive's own line or the list under it, or nil
 		Entries []*Entry // the `key: value` lines or nested `> key: value` directives of its body
 	}
 
@@ -101,6 +101,9 @@ type Entry struct {
 	Key   Ident
 	Value *Setting
 }
+
+// Position returns the place of the key.
+func (e *Entry) Position() diag.Pos { return e.Key.Pos }
 
 // A Setting is a directive's value. Exactly one of its fields is set.
 type Setting struct {

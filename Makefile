@@ -1,0 +1,84 @@
+# Needs Go and Python 3.11 or later. Other tools are pinned, and installed in .tools when first needed.
+
+PYTHON ?= python3
+TOOLS := .tools/bin
+GOLANGCI_LINT_VERSION := 2.12.2
+PYTHON_TOOLS := $(TOOLS)/buf $(TOOLS)/mypy $(TOOLS)/ruff
+# mypy reads the types of the libraries that workers import.
+PYTHON_PINS := scripts/requirements-tools.txt internal/engine/python/pyenv/requirements.txt
+
+.DELETE_ON_ERROR:
+.PHONY: build demo test test-live lint lint-go lint-proto lint-python lint-generated lint-platforms \
+	generate protos protodeps tools clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/kedid ./cmd/kedi
+
+demo:
+	@go run ./examples/refund $(if $(MODEL),--model $(MODEL))
+
+test:
+	go test -race ./...
+
+test-live:
+	scripts/with-model go test -tags live -count=1 -v ./internal/live
+
+lint: lint-go lint-proto lint-python lint-generated lint-platforms
+
+lint-go: $(TOOLS)/golangci-lint
+	$(TOOLS)/golangci-lint run
+
+lint-proto: $(TOOLS)/buf protodeps
+	$(TOOLS)/buf lint
+
+lint-python: $(TOOLS)/ruff $(TOOLS)/mypy
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy
+
+lint-generated: $(TOOLS)/buf protodeps
+	rm -rf .tools/fresh
+	$(TOOLS)/buf generate --output .tools/fresh
+	@diff -r gen .tools/fresh/gen || { echo 'gen/ is out of date: run `make generate`' >&2; exit 1; }
+
+lint-platforms:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build ./...
+
+generate: $(TOOLS)/buf protodeps
+	$(TOOLS)/buf generate
+
+# The API with all that it imports, from which any language can generate stubs.
+protos: $(TOOLS)/buf protodeps
+	rm -rf dist/protos
+	$(TOOLS)/buf export proto --output dist/protos
+
+protodeps:
+	go run ./internal/tools/protodeps
+
+tools: $(PYTHON_TOOLS) $(TOOLS)/golangci-lint
+
+clean:
+	rm -rf bin dist .protodeps .tools
+
+.tools/venv/installed: $(PYTHON_PINS)
+	$(PYTHON) -m venv .tools/venv
+	.tools/venv/bin/pip install --quiet --disable-pip-version-check $(addprefix --requirement ,$(PYTHON_PINS))
+	touch $@
+
+$(PYTHON_TOOLS): .tools/venv/installed
+	@mkdir -p $(TOOLS)
+	ln -sf ../venv/bin/$(@F) $@
+	@touch $@
+
+$(TOOLS)/golangci-lint: .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+	@mkdir -p $(TOOLS)
+	ln -sf $(<:.tools/%=../%) $@
+
+# conda-forge's build takes seconds to fetch, and compiling takes minutes.
+.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint:
+ifneq ($(shell command -v micromamba),)
+	micromamba create --quiet --yes --prefix "$(abspath $(@D)/..)" --channel conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION)
+else
+	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+endif

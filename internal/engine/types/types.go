@@ -2,6 +2,7 @@
 package types
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -48,7 +49,7 @@ type Type struct {
 	// Name is set for scalars, records and foreign types.
 	Name        string
 	Description string
-	// Constraints is what Constrain has applied.
+	// Constraints is what Constrain has applied. A union's are on its members.
 	Constraints Constraints
 
 	Key      *Type         // of a dict
@@ -62,6 +63,10 @@ type Type struct {
 	*Shape
 
 	rules *rules // Constraints, compiled; nil if there are none
+
+	// Only a JSON Schema can say these.
+	format    string // of a str
+	exclusive bool   // a union of which just one member may match
 }
 
 // A Shape is the layout of a record. It may be filled in after NewRecord, until the type is first used.
@@ -149,11 +154,12 @@ func NewRecord(name string, fields ...Field) *Type {
 // NewUnion returns the type that accepts what any of members does. Unions among them are merged in.
 func NewUnion(members ...*Type) *Type {
 	var flat []*Type
+	description := ""
 	seen := map[*Type]bool{}
 	for _, member := range members {
 		parts := []*Type{member}
-		if member.Kind == KindUnion && member.Description == "" {
-			parts = member.Members
+		if member.Kind == KindUnion && !member.exclusive {
+			parts, description = member.Members, cmp.Or(description, member.Description)
 		}
 		for _, part := range parts {
 			if !seen[part] {
@@ -165,7 +171,7 @@ func NewUnion(members ...*Type) *Type {
 	if len(flat) == 1 {
 		return flat[0]
 	}
-	return &Type{Kind: KindUnion, Members: slices.Clip(flat)}
+	return &Type{Kind: KindUnion, Description: description, Members: slices.Clip(flat)}
 }
 
 // Describe returns t with a description for its schema.
@@ -199,5 +205,3 @@ func (s *Shape) FieldIndex(name string) (int, bool) {
 
 // TypeName names t in messages about a program that uses it as a value.
 func (*Type) TypeName() string { return "type" }
-
-type rules struct{}

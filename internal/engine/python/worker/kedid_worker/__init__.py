@@ -1,0 +1,1 @@
+"""The Python half of package worker: the zygote, and what confines its children."""

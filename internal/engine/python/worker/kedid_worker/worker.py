@@ -1,0 +1,84 @@
+"""What a child of the zygote does: take on its limits, then serve one run."""
+
+import base64
+import gc
+import io
+import os
+import resource
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from kedid_worker import linux, selftest, stdlib
+from kedid_worker.channel import DESCRIPTOR, Channel
+from kedid_worker.config import Config
+from kedid_worker.sandbox import Sandbox, limit
+
+# The twin of exitOutOfMemory in worker.go.
+_OUT_OF_MEMORY = 86
+
+
+class Worker:
+    """Made once in the zygote, so that each child has little left to do."""
+
+    def __init__(self, config: Config, serve: Callable[[Channel], object]) -> None:
+        self._serve = serve
+        self._zygote = os.getpid()
+        self._cpu = config["cpu"]
+        self._sandbox = None
+        if config["seccomp"] is not None:
+            stdlib.preload()
+            os.environ.clear()
+            # A service manager may signal every process at once. Only the daemon ends these.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            self._sandbox = Sandbox(base64.b64decode(config["seccomp"]))
+            selftest.run(self._sandbox, Path(config["folder"]))
+        elif isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)
+        self._address_space = 0
+        if config["memory"] and linux.RUNNING:
+            self._address_space = linux.address_space() + config["memory"]
+
+    def run(self, socket: int, root: int) -> None:
+        """Return only if unconfined, so that atexit runs and open files are flushed."""
+        os.dup2(socket, DESCRIPTOR, inheritable=False)
+        os.close(socket)
+        channel = Channel()
+        try:
+            self._confine(root)
+            gc.enable()
+            channel.send(b"")
+            self._serve(channel)
+        except EOFError:
+            pass
+        except MemoryError:
+            os._exit(_OUT_OF_MEMORY)
+        except BaseException as error:
+            try:
+                channel.fail(error)
+            finally:
+                os._exit(1)
+        if self._sandbox:
+            os._exit(0)
+
+    def _confine(self, root: int) -> None:
+        if linux.RUNNING:
+            linux.die_with(self._zygote)
+        if self._cpu:
+            # SIGXCPU tells the daemon which limit it was. SIGKILL follows for those who ignore it.
+            limit(resource.RLIMIT_CPU, self._cpu, self._cpu + 1)
+        if self._address_space:
+            limit(resource.RLIMIT_AS, self._address_space)
+        if self._sandbox:
+            self._sandbox.enter(root)
+        else:
+            os.close(root)
+            os.register_at_fork(after_in_child=_drop_channel)
+
+
+def _drop_channel() -> None:
+    """Keep a process that the program forks from holding the channel open past a crash."""
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, DESCRIPTOR, inheritable=False)
+    os.close(null)

@@ -1,0 +1,136 @@
+// Package openaichat is the provider for OpenAI's Chat Completions API and the servers that imitate it.
+package openaichat
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"github.com/kedid/kedid/internal/adapters/httpcall"
+	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/model"
+)
+
+// Config binds a key to one endpoint.
+type Config struct {
+	// BaseURL is what precedes /chat/completions.
+	BaseURL *url.URL
+	// APIKey, Organization and Project are sent unless empty.
+	APIKey, Organization, Project string
+	// KeyName tells a user where the key is set.
+	KeyName string
+	// Compatible is set for any server but OpenAI's own.
+	Compatible bool
+	// AnyExtras lets programs add any header or body field that is not reserved.
+	AnyExtras bool
+	// Client comes from httpcall.NewClient.
+	Client *http.Client
+}
+
+// A Provider is a model.Provider.
+type Provider struct {
+	config  Config
+	chat    openai.ChatCompletionService
+	secrets httpcall.Secrets
+}
+
+// New returns a Provider. It reads no environment and makes no request.
+func New(config Config) *Provider {
+	options := []option.RequestOption{
+		option.WithBaseURL(config.BaseURL.String()),
+		option.WithAPIKey(config.APIKey),
+		option.WithHTTPClient(config.Client),
+		option.WithMaxRetries(0),
+	}
+	if config.Organization != "" {
+		options = append(options, option.WithOrganization(config.Organization))
+	}
+	if config.Project != "" {
+		options = append(options, option.WithProject(config.Project))
+	}
+	password, _ := config.BaseURL.User.Password()
+	// Not openai.NewClient, which would add the OPENAI_ variables whatever the endpoint.
+	return &Provider{config, openai.NewChatCompletionService(options...), httpcall.Secrets{config.APIKey, password}}
+}
+
+// Generate makes one request.
+func (p *Provider) Generate(ctx context.Context, request *model.Request, onDelta func(string)) (*model.Reply, error) {
+	x, err := p.prepare(request, onDelta != nil)
+	if err != nil {
+		return nil, err
+	}
+	timed, cancel := context.WithTimeout(ctx, x.timeout)
+	defer cancel()
+
+	reply, failure := p.send(timed, x, onDelta)
+	switch {
+	case failure == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case timed.Err() != nil:
+		failure = &model.Error{Reason: fault.ModelUnavailable, Message: fmt.Sprintf("no whole reply came within %v", x.timeout)}
+	}
+	failure.Message = p.secrets.Redact(failure.Message)
+	return nil, failure
+}
+
+func (p *Provider) send(ctx context.Context, x *exchange, onDelta func(string)) (*model.Reply, *model.Error) {
+	// The SDK's own decoding takes a stream that stops early for a whole one, and an error in a
+	// 200 for an empty reply, so we read the response.
+	var response *http.Response
+	_, err := p.chat.New(ctx, x.params, append(x.options, option.WithResponseBodyInto(&response))...)
+	if response == nil {
+		return nil, httpcall.Broken(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, p.rejected(response)
+	}
+
+	t := &turn{secrets: p.secrets, onDelta: onDelta}
+	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		err = t.readStream(response)
+	} else {
+		err = t.readWhole(response.Body)
+	}
+	if err == nil {
+		err = t.checkEnding()
+	}
+	if err != nil {
+		failure := httpcall.Broken(err)
+		failure.Usage = t.usage
+		return nil, failure
+	}
+	return &model.Reply{Message: x.message(t), Usage: t.usage}, nil
+}
+
+// rejected returns the failure for a response with an error's status.
+func (p *Provider) rejected(response *http.Response) *model.Error {
+	body, _ := io.ReadAll(response.Body) // The status says enough without it.
+	problem := parseProblem(body)
+	failure := &model.Error{
+		Reason:     problem.reason(httpcall.Reason(response.StatusCode, response.Header)),
+		RetryAfter: httpcall.RetryAfter(response.Header),
+		Message:    strings.TrimSpace(fmt.Sprintf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))),
+	}
+	switch {
+	case response.StatusCode == http.StatusUnauthorized:
+		failure.Message += "; check " + p.config.KeyName // Its own words may quote a part of the key.
+	case response.StatusCode == http.StatusNotFound && problem.Code != "model_not_found" && !strings.Contains(p.config.BaseURL.Path, "/v1"):
+		failure.Message += "; a base URL usually ends in /v1"
+	case problem.Message != "":
+		failure.Message += ": " + p.secrets.Quote(problem.Message)
+	}
+	return failure
+}
+
+func failf(reason fault.Reason, format string, args ...any) error {
+	return &model.Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

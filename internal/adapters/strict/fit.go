@@ -1,0 +1,267 @@
+package strict
+
+import (
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A fitter rewrites one document. After a failure it carries on with placeholders, to be discarded.
+type fitter struct {
+	dialect Dialect
+	root    *object
+	shapes  map[*object]*shape
+	layouts map[*object]*layout
+	steps   int // Spent on following unions and references.
+	size    size
+
+	failed    bool // There is no strict form.
+	changed   bool // Some value will need restoring.
+	ambiguous bool // Some union has alternatives that look alike.
+}
+
+func newFitter(d Dialect, root *object) *fitter {
+	return &fitter{dialect: d, root: root, shapes: map[*object]*shape{}, layouts: map[*object]*layout{}}
+}
+
+func (f *fitter) fail() *object {
+	f.failed = true
+	return newObject()
+}
+
+func (f *fitter) document() *object {
+	f.shapeOf(f.root)
+	wire := f.schema(f.root, 0)
+	if member[string](wire, "type") != "object" {
+		return f.fail()
+	}
+	if defs := member[*object](f.root, "$defs"); defs != nil {
+		fitted := newObject()
+		for _, name := range defs.names {
+			f.size.characters += len(name)
+			fitted.set(name, f.schema(defs.values[name], 1))
+		}
+		wire.set("$defs", fitted)
+	}
+	return wire
+}
+
+// schema rewrites v, which lies within depth objects and arrays.
+func (f *fitter) schema(v any, depth int) *object {
+	s, ok := v.(*object)
+	if !ok || f.failed {
+		return f.fail()
+	}
+	f.size.depth = max(f.size.depth, depth)
+
+	var wire *object
+	var read []string // The keywords that gave wire its structure.
+	switch union, options := unionOf(s); {
+	case s.has("$ref"):
+		f.target(s)
+		wire, read = newObject("$ref", s.values["$ref"]), []string{"$ref"}
+	case options != nil:
+		fitted := make([]any, len(options))
+		for i, option := range options {
+			fitted[i] = f.schema(option, depth)
+		}
+		wire, read = newObject("anyOf", fitted), []string{union, "discriminator"}
+	case hasType(s, "object") && hasType(s, "array"):
+		return f.fail()
+	case hasType(s, "object") && s.has("properties"):
+		wire, read = f.record(s, depth+1), []string{"type", "properties", "required", "additionalProperties"}
+	case hasType(s, "object"):
+		wire, read = f.pairs(s, depth+2), []string{"type", "additionalProperties", "propertyNames"}
+	case hasType(s, "array") && s.has("prefixItems"):
+		wire, read = f.tuple(s, depth+1), []string{"type", "prefixItems", "items", "minItems", "maxItems"}
+	case hasType(s, "array"):
+		f.layoutOf(s).item = f.shapeOf(s.values["items"])
+		wire, read = newObject("type", s.values["type"], "items", f.schema(s.values["items"], depth+1)), []string{"type", "items"}
+	default:
+		wire, read = f.scalar(s), []string{"type", "enum", "const"}
+	}
+	return f.annotate(wire, s, read)
+}
+
+// unionOf returns the keyword under which s lists alternatives, and those.
+func unionOf(s *object) (keyword string, options []any) {
+	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
+		if options := member[[]any](s, keyword); len(options) == 1 || len(options) > 1 && keyword != "allOf" {
+			return keyword, options
+		}
+	}
+	return "", nil
+}
+
+// target returns the schema that s refers to.
+func (f *fitter) target(s *object) *object {
+	ref := member[string](s, "$ref")
+	if ref == "#" {
+		return f.root
+	}
+	name, local := strings.CutPrefix(ref, "#/$defs/")
+	if defs := member[*object](f.root, "$defs"); local && defs != nil && member[*object](defs, name) != nil {
+		return member[*object](defs, name)
+	}
+	return f.fail()
+}
+
+func (f *fitter) scalar(s *object) *object {
+	types := typesOf(s)
+	if len(types) == 0 {
+		return f.fail() // It may be anything.
+	}
+	wire := newObject("type", types)
+	if len(types) == 1 {
+		wire.set("type", types[0])
+	}
+	if values := enumOf(s); values != nil {
+		f.size.addEnum(values)
+		wire.set("enum", values)
+	}
+	return wire
+}
+
+func (f *fitter) record(s *object, depth int) *object {
+	properties := member[*object](s, "properties")
+	if extra, ok := s.values["additionalProperties"]; properties == nil || ok && extra != any(false) {
+		return f.fail()
+	}
+	required := map[string]bool{}
+	for _, v := range member[[]any](s, "required") {
+		name, _ := v.(string)
+		required[name] = true
+		if !properties.has(name) {
+			return f.fail()
+		}
+	}
+	l, fitted := f.layoutOf(s), newObject()
+	for _, name := range properties.names {
+		shape, wire := f.shapeOf(properties.values[name]), f.schema(properties.values[name], depth)
+		// Where null is a value of its own, it cannot also stand for absence.
+		omissible := !required[name] && !shape.nullable
+		if omissible {
+			f.changed = true
+			wire = nullable(wire)
+		}
+		l.fields[name] = field{shape, omissible}
+		fitted.set(name, wire)
+	}
+	return f.closed(s.values["type"], fitted)
+}
+
+// nullable keeps the description outermost, where a model looks for it.
+func nullable(wire *object) *object {
+	inner, outer := newObject(), newObject()
+	outer.set("anyOf", []any{inner, newObject("type", "null")})
+	for _, name := range wire.names {
+		if name == "description" {
+			outer.set(name, wire.values[name])
+		} else {
+			inner.set(name, wire.values[name])
+		}
+	}
+	return outer
+}
+
+func (f *fitter) pairs(s *object, depth int) *object {
+	if !f.dialect.reshape || len(typesOf(s)) > 1 {
+		return f.fail()
+	}
+	f.changed = true
+	key := newObject("type", "string")
+	if names := member[*object](s, "propertyNames"); names != nil {
+		if names.has("$ref") || names.has("anyOf") {
+			key = names
+		}
+		for _, name := range names.names {
+			key.set(name, names.values[name])
+		}
+	}
+	values := s.values["additionalProperties"]
+	f.layoutOf(s).item = f.shapeOf(values)
+	pair := newObject("key", f.schema(key, depth), "value", f.schema(values, depth))
+	return newObject("type", "array", "items", f.closed("object", pair))
+}
+
+func (f *fitter) tuple(s *object, depth int) *object {
+	items := member[[]any](s, "prefixItems")
+	length := number(strconv.Itoa(len(items)))
+	bounded := member[number](s, "maxItems") == length || s.values["items"] == any(false)
+	if !f.dialect.reshape || len(typesOf(s)) > 1 || !bounded || member[number](s, "minItems") != length {
+		return f.fail()
+	}
+	f.changed = true
+	l, fitted := f.layoutOf(s), newObject()
+	for i, item := range items {
+		l.fields[strconv.Itoa(i)] = field{shape: f.shapeOf(item)}
+		fitted.set(strconv.Itoa(i), f.schema(item, depth))
+	}
+	return f.closed("object", fitted)
+}
+
+// closed returns the schema of an object with exactly these properties.
+func (f *fitter) closed(types any, properties *object) *object {
+	required := []any{}
+	for _, name := range properties.names {
+		required = append(required, name)
+		f.size.properties++
+		f.size.characters += len(name)
+	}
+	return newObject("type", types, "properties", properties, "required", required, "additionalProperties", false)
+}
+
+// annotate gives wire the keywords of s that have not been read: as they are if the dialect
+// enforces them, and otherwise in the description.
+func (f *fitter) annotate(wire, s *object, read []string) *object {
+	var notes []string
+	if description := member[string](s, "description"); description != "" {
+		notes = append(notes, description)
+	}
+	for _, name := range s.names {
+		v := s.values[name]
+		switch {
+		case slices.Contains(read, name), slices.Contains(ignored, name), name == "$defs" && s == f.root:
+		case slices.Contains(structural, name):
+			return f.fail()
+		case wire.has("type") && f.enforces(name, v):
+			wire.set(name, v)
+		case f.dialect.reshape || slices.Contains(annotations, name):
+			notes = append(notes, "("+name+": "+string(appendJSON(nil, v))+")")
+		default:
+			return f.fail()
+		}
+	}
+	if notes != nil {
+		if wire.has("$ref") {
+			wire = newObject("anyOf", []any{wire}) // A reference may have no siblings.
+		}
+		wire.set("description", strings.Join(notes, " "))
+	}
+	return wire
+}
+
+var (
+	ignored     = []string{"description", "title", "$schema", "$comment"}
+	annotations = []string{"default", "examples", "deprecated"}
+	structural  = []string{
+		"$ref", "$defs", "$id", "definitions", "anyOf", "oneOf", "allOf", "not", "if", "then", "else", "enum", "const",
+		"properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "required",
+		"dependentSchemas", "items", "prefixItems", "contains", "unevaluatedItems",
+	}
+)
+
+func (f *fitter) enforces(keyword string, v any) bool {
+	text, _ := v.(string)
+	switch keyword {
+	case "format":
+		return slices.Contains(f.dialect.formats, text)
+	case "pattern":
+		// What is not a regular language, such as a look-ahead, cannot become a grammar.
+		_, err := syntax.Parse(text, syntax.Perl)
+		return err == nil
+	default:
+		return slices.Contains(f.dialect.constraints, keyword)
+	}
+}

@@ -1,0 +1,148 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+)
+
+// A Tool is a function of this process that a program, or its model, may call.
+type Tool struct {
+	Name, Description string
+	Body              Body
+	// Returns is the Kedi type that the result must meet. Empty is any.
+	Returns string
+
+	// Risk is Mutating unless it is set.
+	Risk Risk
+	// Approval is the tool's own policy, which comes before any other.
+	Approval Policy
+	// AlwaysAsk puts every call to the [Approver], even one that a policy allows.
+	AlwaysAsk bool
+
+	// Retries is how many more attempts the daemon makes after a failed one.
+	Retries int
+	// RetryOn limits retries to errors of these classes (see [WithClass]). Nil is all errors.
+	RetryOn []string
+	// Timeout bounds one attempt. Zero is five minutes.
+	Timeout time.Duration
+	// Idempotent lets a risky call that timed out be made again.
+	Idempotent bool
+	// Sequential keeps a call from overlapping the others that the model made with it.
+	Sequential bool
+}
+
+// A Body is what a [Tool] does. [Func] makes one.
+type Body struct {
+	call   func(ctx context.Context, arguments string) (any, error)
+	schema string
+	err    error
+}
+
+// Func makes a Body of f, which may be called concurrently.
+//
+// In is a struct, whose fields are the tool's parameters as [TypeOf] describes. The daemon has
+// validated and approved the arguments before f sees them. A plain error goes back to the model.
+func Func[In, Out any](f func(context.Context, In) (Out, error)) Body {
+	schema, err := schemaOf(reflect.TypeFor[In]())
+	return Body{schema: schema, err: err, call: func(ctx context.Context, arguments string) (any, error) {
+		var in In
+		if err := decode([]byte(arguments), &in); err != nil {
+			return nil, fmt.Errorf("invalid arguments: %w", err)
+		}
+		return f(ctx, in)
+	}}
+}
+
+// A ToolCall is one attempt at a call of a tool.
+type ToolCall struct {
+	// ID is the same for every attempt, and so serves as an idempotency key.
+	ID string
+	// Attempt counts from 1.
+	Attempt   int
+	Tool, Run string
+	// Subject and Labels are those of the [Input], which neither program nor model can alter.
+	Subject string
+	Labels  map[string]string
+}
+
+type toolCallKey struct{}
+
+// ToolCallFrom returns the call for which a tool's function got ctx. Elsewhere it is zero.
+func ToolCallFrom(ctx context.Context) ToolCall {
+	call, _ := ctx.Value(toolCallKey{}).(ToolCall)
+	return call
+}
+
+// WithClass returns err as an exception of the given class, which derives from the ancestors:
+//
+//	client.WithClass(err, "ConnectionError", "OSError")
+//
+// [Tool.RetryOn] matches any of the names. Once the retries are spent, a ValueError, LookupError
+// or OSError goes back to the model, and any other class fails the run. A nil err stays nil.
+func WithClass(err error, class string, ancestors ...string) error {
+	if err == nil {
+		return nil
+	}
+	return &classError{err, class, slices.Concat(ancestors, []string{"Exception"})}
+}
+
+type classError struct {
+	error
+	class     string
+	ancestors []string
+}
+
+func (e *classError) Unwrap() error { return e.error }
+
+// callTool makes one attempt at a call.
+func (r *run) callTool(ctx context.Context, call *kediv1.ToolCall) *kediv1.RunRequest {
+	result := &kediv1.ToolResult{Id: call.Id, Attempt: call.Attempt}
+	answer := &kediv1.RunRequest{Kind: &kediv1.RunRequest_ToolResult{ToolResult: result}}
+	ctx = context.WithValue(ctx, toolCallKey{}, ToolCall{
+		ID: call.Id, Attempt: int(call.Attempt), Tool: call.Tool, Run: call.Run, Subject: call.Subject, Labels: call.Labels,
+	})
+
+	out, err := guard(func() (any, error) {
+		body, ok := r.bodies[call.Tool]
+		if !ok {
+			return nil, fmt.Errorf("the client has no tool %s", call.Tool)
+		}
+		return body.call(ctx, call.Arguments)
+	})
+	if err != nil {
+		failure := &kediv1.ToolError{Message: r.report(err)}
+		if e, ok := errors.AsType[*classError](err); ok {
+			failure.ClassName, failure.Ancestors = e.class, e.ancestors
+		}
+		result.Outcome = &kediv1.ToolResult_Error{Error: failure}
+		return answer
+	}
+
+	value, err := guard(func() (string, error) { return encode(out) })
+	if err != nil {
+		// The body ran, so this is no error to retry or to show the model. An answer with no
+		// outcome fails the call.
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.unsent = fmt.Errorf("the result of %s cannot be sent: %w", call.Tool, err)
+		return answer
+	}
+	result.Outcome = &kediv1.ToolResult_Value{Value: value}
+	return answer
+}
+
+// guard turns a panic of the user's code into an error of class Panic.
+func guard[T any](f func() (T, error)) (result T, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = &classError{error: fmt.Errorf("panic: %v", r), class: "Panic"}
+		}
+	}()
+	return f()
+}

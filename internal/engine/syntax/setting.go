@@ -88,7 +88,22 @@ func (p *parser) setting(pos diag.Pos, c context, name Ident) *Directive {
 	if name.Name == "tool" && !c.direct {
 		p.misplacedTool(pos)
 	}
+	if name.Name == "hooks" && c.holder == "capability" {
+		p.capabilityHooks(directive)
+	}
 	return directive
+}
+
+// capabilityHooks reports the hooks that reach beyond a capability's own tools.
+func (p *parser) capabilityHooks(hooks *Directive) {
+	if v := hooks.Value; v != nil && (strings.EqualFold(v.Plain, "disabled") || strings.EqualFold(v.Plain, "false")) {
+		p.errorf(v.Pos, "misplaced", "a capability cannot disable hooks")
+	}
+	for _, entry := range hooks.Entries {
+		if entry.Key.Name == "user_prompt_submit" {
+			p.errorf(entry.Key.Pos, "misplaced", "a capability cannot hook %q, only the calls of its own tools", entry.Key.Name)
+		}
+	}
 }
 
 func (p *parser) misplacedTool(pos diag.Pos) {

@@ -1,7 +1,7 @@
 package strict
 
 import (
-	"regexp/syntax"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -252,15 +252,16 @@ var (
 	}
 )
 
+// irregular finds a look-around or a back-reference, which no provider can make into a grammar.
+var irregular = regexp.MustCompile(`\(\?<?[=!]|\\[1-9]`)
+
 func (f *fitter) enforces(keyword string, v any) bool {
 	text, _ := v.(string)
 	switch keyword {
 	case "format":
 		return slices.Contains(f.dialect.formats, text)
 	case "pattern":
-		// What is not a regular language, such as a look-ahead, cannot become a grammar.
-		_, err := syntax.Parse(text, syntax.Perl)
-		return err == nil
+		return !irregular.MatchString(text)
 	default:
 		return slices.Contains(f.dialect.constraints, keyword)
 	}

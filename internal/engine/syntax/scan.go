@@ -91,6 +91,9 @@ func (p *parser) linesUntil(delimiter string) (body []string, closed bool) {
 func (p *parser) upcoming() string { return strings.TrimLeft(p.lines[p.next], blanks) }
 
 func (p *parser) upcomingPos() diag.Pos {
+	if p.unplaced {
+		return diag.Pos{File: p.path}
+	}
 	return diag.Pos{File: p.path, Line: p.next + 1, Col: len(p.lines[p.next]) - len(p.upcoming()) + 1}
 }
 

@@ -310,6 +310,7 @@ func (p *parser) operand(kind *textKind, pos diag.Pos, opener, closer string) (o
 			}
 			operand = p.call(name)
 		} else if p.sees(".") || p.sees("[") {
+			p.at += strings.IndexByte(p.rest(), '>') + 1 // an index is not to be taken for a capture
 			p.failf(pos, "syntax", "only a plain name fits in %s...%s; for a part of %q, write <`...`>", opener, closer, name.Name)
 		}
 	}

@@ -57,17 +57,18 @@ func launch(ctx context.Context, cfg *Config) (*zygote, error) {
 	}
 	zc.Folder = z.folder
 
-	err = z.greet(ctx, zc)
-	if err == nil {
-		go z.listen()
-		return z, nil
+	if err := z.greet(ctx, zc); err != nil {
+		z.bury(true)
+		return nil, explain(python, err)
 	}
-	z.bury(true)
-	f, ok := errors.AsType[failure](err)
-	if !ok {
-		return nil, unavailable(fmt.Errorf("%s did not start as CPython 3.11 or later: %w", python, err))
+	if cfg.Sandbox && cfg.TotalMemory > 0 {
+		if _, err := privateMemory(z.cmd.Process.Pid); err != nil {
+			z.bury(true)
+			return nil, noSandbox(fmt.Errorf("its memory cannot be measured: %w", err))
+		}
 	}
-	return nil, explain(python, f)
+	go z.listen()
+	return z, nil
 }
 
 func spawn(python string, cfg *Config) (*zygote, error) {
@@ -142,8 +143,12 @@ func readSources(trees ...fs.FS) (map[string]string, error) {
 	return sources, nil
 }
 
-// explain turns the exception that ended a zygote into advice.
-func explain(python string, f failure) error {
+// explain turns a zygote's failure to start into advice.
+func explain(python string, err error) error {
+	f, ok := errors.AsType[failure](err)
+	if !ok {
+		return unavailable(fmt.Errorf("%s did not start as CPython 3.11 or later: %w", python, err))
+	}
 	if problem, ok := strings.CutPrefix(string(f), "SandboxError: "); ok {
 		return noSandbox(errors.New(problem))
 	}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 )
@@ -112,3 +114,12 @@ func missing(path string) bool {
 	_, err := os.Stat(path)
 	return errors.Is(err, os.ErrNotExist)
 }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

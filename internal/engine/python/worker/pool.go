@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"os"
 	"sync"
 	"time"
 
@@ -14,12 +15,11 @@ type Pool struct {
 	cfg    Config
 	budget *budget
 
-	ctx        context.Context // done once the pool is closed
-	cancel     context.CancelFunc
 	background sync.WaitGroup
 
 	mu      sync.Mutex
 	current *generation
+	closed  bool
 }
 
 // A generation is one zygote, and the workers that it has forked ahead of need.
@@ -28,6 +28,7 @@ type generation struct {
 	zygote *zygote
 	err    error
 	warm   chan *Worker
+	stop   context.CancelFunc
 }
 
 func (g *generation) over() bool {
@@ -37,10 +38,7 @@ func (g *generation) over() bool {
 // NewPool returns a pool that starts no process until a worker is needed.
 func NewPool(cfg Config) *Pool {
 	cfg.MaxFrame = min(cmp.Or(cfg.MaxFrame, defaultMaxFrame), 1<<30)
-	p := &Pool{cfg: cfg}
-	p.budget = newBudget(cfg.MaxWorkers, cfg.TotalMemory)
-	p.ctx, p.cancel = context.WithCancel(context.Background())
-	return p
+	return &Pool{cfg: cfg, budget: newBudget(cfg.MaxWorkers, cfg.TotalMemory)}
 }
 
 // Start returns a worker that has the program's files. It never waits for another worker to end.
@@ -79,21 +77,34 @@ func (p *Pool) Check(ctx context.Context) error {
 // Close kills the zygote and every worker, and removes their files.
 func (p *Pool) Close() error {
 	p.mu.Lock()
-	p.cancel()
+	p.closed = true
+	if p.current != nil {
+		p.current.stop()
+	}
 	p.mu.Unlock()
 	p.background.Wait()
 	return nil
 }
 
+// take tries a second time if the first is what shows that the zygote has died.
 func (p *Pool) take(ctx context.Context) (*Worker, error) {
-	g, err := p.generation(ctx)
-	if err != nil {
-		return nil, err
+	for retried := false; ; retried = true {
+		g, err := p.generation(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if w, err := g.take(ctx); err == nil || retried || !g.over() {
+			return w, err
+		}
 	}
+}
+
+func (g *generation) take(ctx context.Context) (*Worker, error) {
 	for {
 		select {
 		case w := <-g.warm:
-			if !isClosed(w.child.exited) {
+			// It may have waited for days: long enough to be killed, or to have its folder tidied away.
+			if _, err := os.Stat(w.folder); err == nil && !isClosed(w.child.exited) {
 				return w, nil
 			}
 			_ = w.Close()
@@ -106,16 +117,17 @@ func (p *Pool) take(ctx context.Context) (*Worker, error) {
 // generation returns one with a live zygote. Callers that come together share one attempt at it.
 func (p *Pool) generation(ctx context.Context) (*generation, error) {
 	p.mu.Lock()
-	if p.ctx.Err() != nil {
+	if p.closed {
 		p.mu.Unlock()
 		return nil, fault.New(fault.PythonUnavailable, "Python has been shut down")
 	}
 	g := p.current
 	if g == nil || g.over() {
+		life, stop := context.WithCancel(context.Background()) // it outlives the call that began it
 		// One more warm worker waits in the hands of keepWarm.
-		g = &generation{ready: make(chan struct{}), warm: make(chan *Worker, max(p.cfg.Warm-1, 0))}
+		g = &generation{ready: make(chan struct{}), warm: make(chan *Worker, max(p.cfg.Warm-1, 0)), stop: stop}
 		p.current = g
-		p.background.Go(func() { p.run(g) })
+		p.background.Go(func() { p.run(life, g) })
 	}
 	p.mu.Unlock()
 
@@ -132,14 +144,13 @@ func (p *Pool) generation(ctx context.Context) (*generation, error) {
 }
 
 // run is the life of a generation.
-func (p *Pool) run(g *generation) {
-	g.zygote, g.err = launch(p.ctx, &p.cfg)
+func (p *Pool) run(ctx context.Context, g *generation) {
+	defer g.stop()
+	g.zygote, g.err = launch(ctx, &p.cfg)
 	close(g.ready)
 	if g.err != nil {
 		return
 	}
-	ctx, cancel := context.WithCancel(p.ctx)
-	defer cancel()
 	if p.cfg.Warm > 0 {
 		p.background.Go(func() { g.keepWarm(ctx) })
 	}

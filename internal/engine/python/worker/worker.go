@@ -110,8 +110,8 @@ func (w *Worker) autopsy() error {
 	switch {
 	case cfg.CPU > 0 && (status.Signal() == syscall.SIGXCPU || status.Signal() == syscall.SIGKILL && exit.CPU >= cfg.CPU):
 		return fault.Limit("max-python-cpu", cfg.CPU, "Python used too much CPU time")
-	// Native code aborts when an allocation fails, and then only the peak tells.
-	case cfg.Memory > 0 && (status.ExitStatus() == exitOutOfMemory || status.Signaled() && exit.PeakMemory >= cfg.Memory):
+	// Native code aborts when an allocation fails, and then only how far it had grown tells.
+	case cfg.Memory > 0 && (status.ExitStatus() == exitOutOfMemory || status.Signaled() && exit.Growth >= cfg.Memory/2):
 		return fault.Limit("max-python-memory", cfg.Memory, "Python used too much memory")
 	case status.ExitStatus() == exitOutOfMemory:
 		return crashed("out of memory")

@@ -26,7 +26,7 @@ type (
 		Kind, Worker int64
 		Value        int64 // if forked, the pid or a negated errno; if exited, the wait status
 		CPU          time.Duration
-		PeakMemory   int64
+		Growth       int64 // by how much its peak memory exceeded the zygote's
 	}
 )
 
@@ -80,6 +80,9 @@ func (z *zygote) newWorker(ctx context.Context) (*Worker, error) {
 	}
 	w, err := z.fork()
 	<-z.forking
+	if errors.Is(err, errZygoteGone) || errors.Is(err, syscall.EPIPE) {
+		<-z.dead
+	}
 	if err != nil {
 		return nil, unavailable(err)
 	}
@@ -95,7 +98,11 @@ func (z *zygote) fork() (_ *Worker, err error) {
 	// much as stat what is inside.
 	folder := filepath.Join(z.folder, rand.Text())
 	if err := os.Mkdir(folder, 0o700); err != nil {
-		z.abandon() // a cleaner of old files may have taken its folder, and the next gets a new one
+		if errors.Is(err, os.ErrNotExist) {
+			// A cleaner of old files has taken the zygote's folder. The next one gets its own.
+			z.abandon()
+			return nil, errZygoteGone
+		}
 		return nil, err
 	}
 	defer func() {

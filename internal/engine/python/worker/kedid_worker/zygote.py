@@ -4,6 +4,7 @@ import contextlib
 import gc
 import importlib
 import os
+import resource
 import select
 import shutil
 import signal
@@ -90,8 +91,9 @@ class Zygote:
                 continue  # started by an import
             del self._pids[worker]
             cpu = int((usage.ru_utime + usage.ru_stime) * 1e9)
-            peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-            self._control.sendall(_EVENT.pack(_EXITED, worker, status, cpu, peak))
+            growth = usage.ru_maxrss - resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            growth *= 1 if sys.platform == "darwin" else 1024
+            self._control.sendall(_EVENT.pack(_EXITED, worker, status, cpu, growth))
 
 
 def _prepare(config: Config) -> Worker:

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -182,6 +183,8 @@ func TestHashesRepeatAcrossZygotes(t *testing.T) {
 func TestLimits(t *testing.T) {
 	cfg := sandboxed(t)
 	cfg.CPU, cfg.Memory = time.Second, 64<<20
+	// The daemon's own size must not affect what a worker is thought to have used.
+	defer runtime.KeepAlive(strings.Repeat("x", 128<<20))
 	p := newPool(t, cfg)
 	bystander := start(t, p, Spec{})
 	for code, limit := range map[string]string{

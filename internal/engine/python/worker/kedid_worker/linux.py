@@ -7,6 +7,7 @@ import signal
 import struct
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 RUNNING = sys.platform == "linux"
 
@@ -56,6 +57,12 @@ def die_with(parent: int) -> None:
         os._exit(1)
 
 
-def address_space() -> int:
-    """Return how many bytes this process has mapped."""
-    return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
+class Memory(NamedTuple):
+    mapped: int
+    resident: int
+
+
+def memory() -> Memory:
+    """Measure this process, in bytes. getrusage would count the daemon's peak from before exec."""
+    pages = Path("/proc/self/statm").read_bytes().split()[:2]
+    return Memory(*(int(count) * resource.getpagesize() for count in pages))

@@ -38,7 +38,7 @@ class Worker:
             sys.stdout.reconfigure(line_buffering=True)
         self._address_space = 0
         if config["memory"] and linux.RUNNING:
-            self._address_space = linux.address_space() + config["memory"]
+            self._address_space = linux.memory().mapped + config["memory"]
 
     def run(self, socket: int, root: int) -> None:
         """Return only if unconfined, so that atexit runs and open files are flushed."""

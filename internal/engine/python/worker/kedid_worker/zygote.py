@@ -4,7 +4,6 @@ import contextlib
 import gc
 import importlib
 import os
-import resource
 import select
 import shutil
 import signal
@@ -12,6 +11,7 @@ import socket
 import struct
 import sys
 
+from kedid_worker import linux
 from kedid_worker.channel import DESCRIPTOR, Channel
 from kedid_worker.config import Config
 from kedid_worker.worker import Worker
@@ -91,8 +91,7 @@ class Zygote:
                 continue  # started by an import
             del self._pids[worker]
             cpu = int((usage.ru_utime + usage.ru_stime) * 1e9)
-            growth = usage.ru_maxrss - resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            growth *= 1 if sys.platform == "darwin" else 1024
+            growth = usage.ru_maxrss * 1024 - linux.memory().resident if linux.RUNNING else 0
             self._control.sendall(_EVENT.pack(_EXITED, worker, status, cpu, growth))
 
 

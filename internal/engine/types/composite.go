@@ -102,7 +102,7 @@ func (j *judge) record(v value.Value, t *Type) verdict {
 		return mismatch(v, t)
 	}
 	out := &value.Record{Class: t, Fields: make([]value.Value, len(t.Fields))}
-	result := verdict{value: out, fit: exact, records: true}
+	result := verdict{value: out, fit: widened, records: true}
 	for i, f := range t.Fields {
 		switch item, ok := object.Get(f.Name); {
 		case ok:

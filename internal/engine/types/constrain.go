@@ -122,8 +122,8 @@ func constrainOne(t *Type, c Constraints) (*Type, error) {
 			return nil, err
 		}
 		zero, _ := t.readLimit("", json.RawMessage("0"))
-		if order, _ := compare(step, zero); order == 0 {
-			return nil, errors.New("the constraint multiple_of cannot be 0")
+		if order, _ := compare(step, zero); order <= 0 {
+			return nil, errors.New("the constraint multiple_of must be greater than 0")
 		}
 		out.rules.multipleOf = step
 	}

@@ -146,7 +146,7 @@ func convertText(text string, k Kind) (value.Value, fit) {
 		return d, when(err == nil && numberText.MatchString(text), widened)
 	case KindUUID:
 		u, err := uuid.Parse(text)
-		return value.UUID(u), when(err == nil && uuidText.MatchString(text), widened)
+		return value.UUID(u), when(err == nil && uuidText.MatchString(text), exact)
 	default:
 		return parseTemporal(text, k)
 	}

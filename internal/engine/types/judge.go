@@ -125,6 +125,10 @@ func weight(v value.Value) int {
 		return 1 + len(v)/bytesPerStep
 	case value.Bytes:
 		return 1 + len(v)/bytesPerStep
+	case *value.Set:
+		if v.Frozen {
+			return 1 + v.Len()
+		}
 	case value.Number:
 		digits = len(v)
 	case *big.Int:

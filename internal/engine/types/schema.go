@@ -235,7 +235,7 @@ func addConstraints(s *value.Dict, t *Type) {
 			s.Set(b.schemaKeyword, schemaNumber(fmt.Sprint(b.limit)))
 		}
 		if step := t.rules.multipleOf; step != nil {
-			s.Set("multipleOf", schemaNumber(strings.TrimPrefix(fmt.Sprint(step), "-")))
+			s.Set("multipleOf", schemaNumber(fmt.Sprint(step)))
 		}
 	}
 	c, unit := t.Constraints, lengthUnit(t.Kind)

@@ -95,11 +95,18 @@ func Hashable(v Value) bool {
 }
 
 type keySet struct {
-	list  []Value
+	list []Value
+	// index is nil while list holds just a few strs. Most dicts do, and a map would triple their size.
 	index map[identity]int
 }
 
+const maxUnindexed = 8
+
 func (s *keySet) find(v Value) (int, bool) {
+	if s.index == nil {
+		i := slices.Index(s.list, v)
+		return i, i >= 0
+	}
 	id, ok := identify(v)
 	if !ok {
 		return 0, false
@@ -110,17 +117,24 @@ func (s *keySet) find(v Value) (int, bool) {
 
 // add returns the position of v, which is the last if v is new.
 func (s *keySet) add(v Value) int {
-	if id, ok := identify(v); ok {
-		if i, ok := s.index[id]; ok {
-			return i
-		}
-		if s.index == nil {
-			s.index = map[identity]int{}
-		}
-		s.index[id] = len(s.list)
+	if i, ok := s.find(v); ok {
+		return i
 	}
+	last := len(s.list)
 	s.list = append(s.list, v)
-	return len(s.list) - 1
+	from := last
+	if s.index == nil {
+		if _, ok := v.(string); ok && last < maxUnindexed {
+			return last
+		}
+		s.index, from = map[identity]int{}, 0
+	}
+	for i := from; i <= last; i++ {
+		if id, ok := identify(s.list[i]); ok {
+			s.index[id] = i
+		}
+	}
+	return last
 }
 
 func (s *keySet) clone() keySet {
@@ -139,18 +153,18 @@ func identify(v Value) (identity, bool) {
 		return identity{"bytes", string(v)}, true
 	case bool:
 		if v {
-			return numberIdentity(false, "1", 0), true
+			return floatIdentity(1), true
 		}
-		return numberIdentity(false, "0", 0), true
+		return floatIdentity(0), true
 	case *big.Int:
-		return numberIdentity(v.Sign() < 0, strings.TrimPrefix(v.String(), "-"), 0), true
-	case float64:
-		return identifyFloat(v), !math.IsNaN(v)
-	case Decimal:
-		if v.d.Form == apd.Finite {
-			return numberIdentity(v.d.Negative, v.d.Coeff.String(), int(v.d.Exponent)), true
+		if f, accuracy := v.Float64(); accuracy == big.Exact {
+			return floatIdentity(f), true
 		}
-		return identity{"infinity", strconv.FormatBool(v.d.Negative)}, v.d.Form == apd.Infinite
+		return numberIdentity(v.String(), 0), true
+	case float64:
+		return floatIdentity(v), !math.IsNaN(v)
+	case Decimal:
+		return decimalIdentity(&v.d), v.Finite() || v.d.Form == apd.Infinite
 	case Time:
 		return identity{"time", fmt.Sprint(v.Aware, v.Instant())}, true
 	case DateTime:
@@ -158,39 +172,58 @@ func identify(v Value) (identity, bool) {
 	case nil, Date, Duration, UUID:
 		return identity{TypeName(v), fmt.Sprint(v)}, true
 	case *Set:
-		if !v.Frozen || len(v.items.index) < v.Len() {
-			return identity{}, false
-		}
-		members := make([]string, 0, v.Len())
-		for id := range v.items.index {
-			members = append(members, id.kind+strconv.Quote(id.text))
-		}
-		slices.Sort(members)
-		sum := sha256.Sum256([]byte(strings.Join(members, "")))
-		return identity{"frozenset", string(sum[:])}, true
+		return setIdentity(v)
 	default:
 		return identity{}, false
 	}
 }
 
-func identifyFloat(f float64) identity {
-	if math.IsInf(f, 0) || math.IsNaN(f) {
-		return identity{"infinity", strconv.FormatBool(f < 0)}
+func setIdentity(s *Set) (identity, bool) {
+	members := make([]string, s.Len())
+	for i, item := range s.items.list {
+		id, ok := identify(item)
+		if !ok {
+			return identity{}, false
+		}
+		members[i] = id.kind + strconv.Quote(id.text)
 	}
-	const places = 767 // enough to write any float64 exactly
-	digits, exponent, _ := strings.Cut(strconv.FormatFloat(math.Abs(f), 'e', places, 64), "e")
-	e, _ := strconv.Atoi(exponent)
-	return numberIdentity(f < 0, digits[:1]+digits[2:], e-places)
+	slices.Sort(members)
+	sum := sha256.Sum256([]byte(strings.Join(members, "")))
+	return identity{"frozenset", string(sum[:])}, s.Frozen
 }
 
-func numberIdentity(negative bool, digits string, exponent int) identity {
-	significant := strings.TrimRight(digits, "0")
-	if significant == "" {
-		return identity{"number", "0"}
+func floatIdentity(f float64) identity {
+	if f == 0 {
+		return identity{"float", "0"} // of either sign
 	}
-	text := significant + "e" + strconv.Itoa(exponent+len(digits)-len(significant))
-	if negative {
-		text = "-" + text
+	return identity{"float", strconv.FormatFloat(f, 'b', -1, 64)}
+}
+
+// numberIdentity identifies digits times ten to the exponent, as a float if one equals it.
+func numberIdentity(digits string, exponent int) identity {
+	significant := strings.TrimRight(digits, "0")
+	if strings.TrimPrefix(significant, "-") == "" {
+		return floatIdentity(0)
+	}
+	exponent += len(digits) - len(significant)
+	text := significant + "e" + strconv.Itoa(exponent)
+	// Outside this range no float is equal, and the fraction would be costly to form.
+	if -2*len(significant) <= exponent && exponent <= 22 {
+		fraction, _ := new(big.Rat).SetString(text)
+		if f, exact := fraction.Float64(); exact {
+			return floatIdentity(f)
+		}
 	}
 	return identity{"number", text}
+}
+
+func decimalIdentity(d *apd.Decimal) identity {
+	sign, digits := 1, d.Coeff.String()
+	if d.Negative {
+		sign, digits = -1, "-"+digits
+	}
+	if d.Form == apd.Infinite {
+		return floatIdentity(math.Inf(sign))
+	}
+	return numberIdentity(digits, int(d.Exponent))
 }

@@ -194,10 +194,7 @@ func (e *encoder) object(entries iter.Seq2[Value, Value], mixed bool) {
 		if e.err != nil {
 			return
 		}
-		name := "None"
-		if key != nil {
-			name = e.scalar(key)
-		}
+		name := e.key(key)
 		if mixed {
 			if seen[name] {
 				e.refuse("a dict with two keys that are written alike")
@@ -211,6 +208,15 @@ func (e *encoder) object(entries iter.Seq2[Value, Value], mixed bool) {
 		separator = ","
 	}
 	e.write("}")
+}
+
+func (e *encoder) key(v Value) string {
+	switch v.(type) {
+	case nil, float64:
+		return scalarRepr(v)
+	default:
+		return e.scalar(v)
+	}
 }
 
 // given yields the fields of r that are not absent, and then its extra keys.

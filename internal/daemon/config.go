@@ -1,0 +1,191 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/kedid/kedid/internal/engine"
+	"github.com/kedid/kedid/internal/engine/limits"
+	"github.com/kedid/kedid/internal/engine/python/worker"
+)
+
+// Config is the daemon's flags. Each is also an environment variable: --max-steps is KEDI_MAX_STEPS.
+// Get one from Parse, which fills in the defaults.
+type Config struct {
+	Listen   string            `default:"127.0.0.1:7450" help:"Address to serve on, which must be a loopback one."`
+	Model    string            `help:"Model for programs that name none." placeholder:"PROVIDER:NAME"`
+	Scripts  map[string]string `name:"script" help:"Offer the replies in a file as the model scripted:NAME." placeholder:"NAME=PATH"`
+	Parallel Parallel          `default:"on" help:"Model calls of one run at once: a number above 1, on (${parallel}) or off."`
+	LogLevel zapcore.Level     `default:"info" help:"Least level to log: debug, info, warn or error."`
+	Drain    time.Duration     `default:"25s" help:"How long live runs may take to finish once the daemon is told to stop."`
+
+	Backend      string `default:"auto" enum:"auto,python," help:"Which programs run on Python: auto for those that need it, or python for all."`
+	UnsafePython bool   `help:"Run Python without the sandbox. Any caller then has this process's rights."`
+
+	MaxRuns        Count         `group:"Limits of the daemon" default:"10000" help:"Live runs."`
+	MaxStartWait   time.Duration `group:"Limits of the daemon" default:"30s" help:"Time for a stream to send its first message."`
+	MaxReaderStall time.Duration `group:"Limits of the daemon" default:"${reader_stall}" help:"Time that a run waits for a caller that takes none of its events."`
+	MaxCacheBytes  Bytes         `group:"Limits of the daemon" default:"16MiB" help:"Source of the compiled programs that are kept."`
+
+	MaxProgramBytes   Bytes `group:"Limits of a run" default:"${program_bytes}" help:"All files and definitions of a program."`
+	MaxProgramFiles   Count `group:"Limits of a run" default:"${program_files}" help:"Files of a program."`
+	MaxNesting        Count `group:"Limits of a run" default:"${nesting}" help:"Depth of blocks, calls in text, annotations and JSON."`
+	MaxValueBytes     Bytes `group:"Limits of a run" default:"${value_bytes}" help:"One text, argument or result."`
+	MaxCallRequests   Count `group:"Limits of a run" default:"${call_requests}" help:"Model requests of one call."`
+	MaxRunRequests    Count `group:"Limits of a run" default:"${run_requests}" help:"Model requests of one run."`
+	MaxSteps          Count `group:"Limits of a run" default:"${steps}" help:"Statements, iterations and tool attempts."`
+	MaxRunBytes       Bytes `group:"Limits of a run" default:"${run_bytes}" help:"All the text and values that a run makes."`
+	MaxTasks          Count `group:"Limits of a run" default:"${tasks}" help:"Things under way at once."`
+	MaxLoopIterations Count `group:"Limits of a run" default:"${loop_iterations}" help:"Iterations of one conditional loop."`
+	MaxCallDepth      Count `group:"Limits of a run" default:"${call_depth}" help:"Procedures inside procedures."`
+
+	MaxPythonCPU         time.Duration `group:"Limits of Python (0 is none)" name:"max-python-cpu" default:"${python_cpu}" help:"Processor time of a run."`
+	MaxPythonWall        time.Duration `group:"Limits of Python (0 is none)" default:"${python_wall}" help:"Time that a run's Python may go without a pause."`
+	MaxPythonMemory      Bytes         `group:"Limits of Python (0 is none)" default:"${python_memory}" help:"Memory of a run."`
+	MaxPythonWorkers     uint32        `group:"Limits of Python (0 is none)" default:"${python_workers}" help:"Runs with Python at once."`
+	MaxPythonTotalMemory Bytes         `group:"Limits of Python (0 is none)" default:"${python_total_memory}" help:"Memory of all runs; by default half of the container's."`
+
+	// Getenv supplies the providers' keys and addresses. Nil is os.Getenv.
+	Getenv func(string) string `kong:"-"`
+
+	// ownDir is the program's folder when the only caller is the user, who may use their own files.
+	ownDir      string
+	warmWorkers int
+}
+
+// Parse reads a Config from flags and the environment. For --help it prints the help and exits.
+func Parse(args []string) (Config, error) {
+	return parse(args, worker.Defaults(), time.Minute)
+}
+
+func parse(args []string, python worker.Config, readerStall time.Duration) (Config, error) {
+	config := Config{warmWorkers: python.Warm}
+	parser, err := newParser(&config, python, readerStall)
+	if err == nil {
+		_, err = parser.Parse(args)
+	}
+	return config, err
+}
+
+// newParser takes the defaults from the packages that own them.
+func newParser(config *Config, python worker.Config, readerStall time.Duration) (*kong.Kong, error) {
+	run := limits.Default()
+	return kong.New(config,
+		kong.Name("kedid"),
+		kong.Description("Serves Kedi programs over gRPC. Providers are configured by their usual environment variables."),
+		kong.DefaultEnvars("KEDI"),
+		kong.Vars{
+			"parallel":     strconv.Itoa(engine.DefaultParallel),
+			"reader_stall": readerStall.String(),
+
+			"program_bytes":   Bytes(run.ProgramBytes).String(),
+			"program_files":   strconv.Itoa(run.ProgramFiles),
+			"nesting":         strconv.Itoa(run.Nesting),
+			"value_bytes":     Bytes(run.ValueBytes).String(),
+			"call_requests":   strconv.Itoa(run.CallRequests),
+			"run_requests":    strconv.Itoa(run.RunRequests),
+			"steps":           strconv.Itoa(run.Steps),
+			"run_bytes":       Bytes(run.RunBytes).String(),
+			"tasks":           strconv.Itoa(run.Tasks),
+			"loop_iterations": strconv.Itoa(run.LoopIterations),
+			"call_depth":      strconv.Itoa(run.CallDepth),
+
+			"python_cpu":          python.CPU.String(),
+			"python_wall":         python.Wall.String(),
+			"python_memory":       Bytes(python.Memory).String(),
+			"python_workers":      strconv.Itoa(python.MaxWorkers),
+			"python_total_memory": Bytes(python.TotalMemory).String(),
+		})
+}
+
+// Validate refuses what the types of the fields cannot. Parse calls it.
+func (c *Config) Validate() error {
+	switch {
+	case c.MaxStartWait <= 0 || c.MaxReaderStall <= 0:
+		return errors.New("--max-start-wait and --max-reader-stall must be above zero")
+	case c.MaxProgramBytes == 0 || c.MaxValueBytes == 0 || c.MaxRunBytes == 0:
+		return errors.New("--max-program-bytes, --max-value-bytes and --max-run-bytes must be above zero")
+	case c.Drain < 0 || c.MaxPythonCPU < 0 || c.MaxPythonWall < 0:
+		return errors.New("--drain, --max-python-cpu and --max-python-wall cannot be negative")
+	default:
+		return nil
+	}
+}
+
+func (c *Config) limits() limits.Limits {
+	return limits.Limits{
+		ProgramBytes:   int(c.MaxProgramBytes),
+		ProgramFiles:   int(c.MaxProgramFiles),
+		Nesting:        int(c.MaxNesting),
+		ValueBytes:     int(c.MaxValueBytes),
+		CallRequests:   int(c.MaxCallRequests),
+		RunRequests:    int(c.MaxRunRequests),
+		Steps:          int(c.MaxSteps),
+		RunBytes:       int(c.MaxRunBytes),
+		Tasks:          int(c.MaxTasks),
+		LoopIterations: int(c.MaxLoopIterations),
+		CallDepth:      int(c.MaxCallDepth),
+	}
+}
+
+// A Count is a number above zero.
+type Count int
+
+// UnmarshalText reads a Count.
+func (c *Count) UnmarshalText(text []byte) error {
+	n, err := strconv.Atoi(string(text))
+	if err != nil || n <= 0 {
+		return fmt.Errorf("%q is not a whole number above zero", text)
+	}
+	*c = Count(n)
+	return nil
+}
+
+// Bytes is a size, which may be written with a unit, as in 4MiB.
+type Bytes int
+
+// UnmarshalText reads a size.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n > math.MaxInt {
+		return fmt.Errorf("%q is not a size such as 4096 or 4MiB", text)
+	}
+	*b = Bytes(n)
+	return nil
+}
+
+// String loses nothing, so that a default can be written with it.
+func (b Bytes) String() string {
+	if b > 0 && b%humanize.MiByte == 0 {
+		return fmt.Sprintf("%dMiB", b/humanize.MiByte)
+	}
+	return strconv.Itoa(int(b))
+}
+
+// Parallel is how many model calls of one run may be under way at once.
+type Parallel int
+
+// UnmarshalText reads a switch or a number. As with Kedi itself, 1 means on and not one.
+func (p *Parallel) UnmarshalText(text []byte) error {
+	word := strings.ToLower(strings.TrimSpace(string(text)))
+	n, err := strconv.Atoi(word)
+	switch {
+	case word == "" || word == "true" || word == "yes" || word == "on" || err == nil && n == 1:
+		*p = engine.DefaultParallel
+	case word == "false" || word == "no" || word == "off" || err == nil && n <= 0:
+		*p = 1
+	case err == nil:
+		*p = Parallel(n)
+	default:
+		return fmt.Errorf("%q is not on, off or a number", text)
+	}
+	return nil
+}

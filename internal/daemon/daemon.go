@@ -1,0 +1,140 @@
+// Package daemon configures kedid and wires its parts together, for both commands.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/kedid/kedid/internal/adapters"
+	"github.com/kedid/kedid/internal/engine"
+	"github.com/kedid/kedid/internal/engine/python"
+	"github.com/kedid/kedid/internal/engine/python/pyenv"
+	"github.com/kedid/kedid/internal/engine/python/worker"
+	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/server"
+)
+
+// farewell is how long calls get to send their last words, once no run is left.
+const farewell = 2 * time.Second
+
+// A Daemon serves the API once.
+type Daemon struct {
+	log    *zap.Logger
+	drain  time.Duration
+	python *python.Engine
+	runs   *runs.Manager
+	server *server.Server
+}
+
+// New returns a Daemon. It starts nothing, so one that never serves needs no closing.
+func New(config Config, log *zap.Logger) (*Daemon, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	if config.Getenv == nil {
+		config.Getenv = os.Getenv
+	}
+	models, err := adapters.New(adapters.Config{
+		Getenv:        config.Getenv,
+		DefaultModel:  config.Model,
+		Scripts:       config.Scripts,
+		AnyScriptPath: config.ownDir != "",
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	d := &Daemon{log: log, drain: config.Drain}
+	d.python = python.New(worker.Config{
+		Python:      pyenv.Find,
+		Sandbox:     !config.UnsafePython,
+		Warm:        config.warmWorkers,
+		MaxWorkers:  int(config.MaxPythonWorkers),
+		CPU:         config.MaxPythonCPU,
+		Wall:        config.MaxPythonWall,
+		Memory:      int64(config.MaxPythonMemory),
+		TotalMemory: int64(config.MaxPythonTotalMemory),
+	})
+	d.runs = runs.NewManager(runs.Config{
+		Engine: engine.New(engine.Config{
+			Limits:      config.limits(),
+			Parallel:    int(config.Parallel),
+			Python:      d.python,
+			ForcePython: config.Backend == "python",
+			Dir:         config.ownDir,
+		}),
+		Models:         models,
+		Log:            log,
+		MaxRuns:        int(config.MaxRuns),
+		MaxValueBytes:  int(config.MaxValueBytes),
+		MaxReaderStall: config.MaxReaderStall,
+		CacheBytes:     int(config.MaxCacheBytes),
+	})
+	d.server, err = server.New(server.Config{Runs: d.runs, Log: log, MaxStartWait: config.MaxStartWait})
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Listen opens a TCP address that a Daemon may serve.
+func Listen(address string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
+	}
+	if err := checkLoopback(resolved); err != nil {
+		return nil, err
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+func checkLoopback(address net.Addr) error {
+	if tcp, ok := address.(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
+		return fmt.Errorf("refusing to listen on %s: kedid does not authenticate its callers, so it serves only a loopback address such as 127.0.0.1:7450", tcp)
+	}
+	return nil
+}
+
+// Serve answers calls until ctx ends. It then lets live runs finish for as long as Config.Drain,
+// cancels the rest, and returns once all has stopped. It closes the listener.
+func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
+	if err := checkLoopback(listener.Addr()); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	d.log.Info("serving", zap.Stringer("address", listener.Addr()))
+	failed := make(chan error, 1)
+	go func() { failed <- d.server.Serve(listener) }()
+
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	d.log.Info("stopping", zap.Duration("drain", d.drain))
+	d.stop()
+	return errors.Join(err, d.python.Close())
+}
+
+func (d *Daemon) stop() {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		d.server.GracefulStop()
+	}()
+
+	ctx, cancel := context.WithTimeout(context.Background(), d.drain)
+	defer cancel()
+	d.runs.Drain(ctx)
+
+	// What is left may never end by itself: a health watch, or a client that does not read.
+	force := time.AfterFunc(farewell, d.server.Stop)
+	defer force.Stop()
+	<-stopped
+}

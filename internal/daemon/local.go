@@ -1,0 +1,92 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/kedid/kedid/internal/engine/python/worker"
+	"github.com/kedid/kedid/internal/server"
+)
+
+// A Local is a daemon inside this process, for a command that runs a program on its own.
+type Local struct {
+	// Conn is the only way to reach it.
+	Conn *grpc.ClientConn
+
+	stop   context.CancelFunc
+	served chan error
+}
+
+// StartLocal starts a daemon that the environment configures, for a program in the folder dir.
+//
+// The program is the user's own, and so has the user's Python and files. With KEDI_SANDBOX=1 it is
+// confined as it would be in kedid.
+func StartLocal(dir string) (*Local, error) {
+	config, err := localConfig(dir)
+	if err != nil {
+		return nil, err
+	}
+	// The command reports failures itself. Only a bug of the daemon's is logged as an error.
+	d, err := New(config, NewLogger(zap.ErrorLevel))
+	if err != nil {
+		return nil, err
+	}
+
+	pipe := bufconn.Listen(64 << 10)
+	conn, err := grpc.NewClient("passthrough:///kedid",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(server.MaxMessageBytes)),
+	)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	l := &Local{Conn: conn, stop: stop, served: make(chan error, 1)}
+	go func() { l.served <- d.Serve(ctx, pipe) }()
+	return l, nil
+}
+
+// Close cancels what still runs, and returns once the daemon and its Python have stopped.
+// It may be called once, and also closes Conn if that is still open.
+func (l *Local) Close() error {
+	_ = l.Conn.Close() // It fails only if it is closed already.
+	l.stop()
+	return <-l.served
+}
+
+func localConfig(dir string) (Config, error) {
+	sandbox, err := strconv.ParseBool(cmp.Or(os.Getenv("KEDI_SANDBOX"), "0"))
+	if err != nil {
+		return Config{}, errors.New("KEDI_SANDBOX must be 1 or 0")
+	}
+	var python worker.Config // The user's own Python has only the limits that the user sets.
+	if sandbox {
+		python = worker.Defaults()
+		python.Warm = 0
+	}
+	// The reader may be a pager, which waits for a person.
+	config, err := parse(nil, python, math.MaxInt64)
+	if err != nil {
+		return Config{}, err
+	}
+	config.Drain, config.UnsafePython = 0, !sandbox
+	if !sandbox {
+		if config.ownDir, err = filepath.Abs(dir); err != nil {
+			return Config{}, fmt.Errorf("finding the program's folder: %w", err)
+		}
+	}
+	return config, nil
+}

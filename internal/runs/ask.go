@@ -1,0 +1,103 @@
+package runs
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/kedid/kedid/internal/approval"
+	"github.com/kedid/kedid/internal/engine/effect"
+	"github.com/kedid/kedid/internal/engine/fault"
+)
+
+// This file puts requests to the run's caller. All in it needs the run's lock.
+
+const defaultApprovalTimeout = 7 * 24 * time.Hour
+
+// A caller is what a run knows of whoever answers its requests.
+type caller struct {
+	gone  bool
+	asked map[effect.ID]*pending
+	// expiries remembers when each approval ends, so that a refused edit buys no more time.
+	expiries map[effect.ID]time.Time
+}
+
+func (r *Run) askTool(p *pending, call ToolCall) {
+	if r.ask(p, call.ID, call) {
+		r.after(p, call.Timeout, func() {
+			r.withdraw(p, TimedOut)
+			r.fail(p, effect.ErrTimeout)
+		})
+	}
+}
+
+func (r *Run) askHook(p *pending, request *effect.HookCall) {
+	call := HookCall{ID: p.ID, Hook: request.Hook, Timeout: cmp.Or(request.Timeout, defaultTimeout)}
+	if err := json.Unmarshal(request.Event, &call.Event); err != nil {
+		r.fail(p, fmt.Errorf("reading the event for the hook %q: %w", call.Hook, err))
+		return
+	}
+	if r.ask(p, call.ID, call) {
+		r.after(p, call.Timeout, func() {
+			r.withdraw(p, TimedOut)
+			r.fail(p, fmt.Errorf("the hook %q gave %w", call.Hook, effect.ErrTimeout))
+		})
+	}
+}
+
+func (r *Run) askApproval(p *pending, request effect.Approval) {
+	expires, again := r.caller.expiries[request.ID]
+	if !again {
+		expires = time.Now().Add(cmp.Or(r.spec.ApprovalTimeout, defaultApprovalTimeout))
+		if r.caller.expiries == nil {
+			r.caller.expiries = map[effect.ID]time.Time{}
+		}
+		r.caller.expiries[request.ID] = expires
+	}
+	if r.ask(p, request.ID, Approval{Approval: request, Expires: expires}) {
+		r.after(p, time.Until(expires), func() {
+			r.withdraw(p, Expired)
+			r.complete(p, effect.Completion{Decision: approval.Decision{Reason: "no one approved it in time"}})
+		})
+	}
+}
+
+// ask sends the request p under the given ID, and reports whether an answer can come.
+func (r *Run) ask(p *pending, id effect.ID, event any) bool {
+	if r.caller.gone {
+		r.fail(p, noAnswer(p))
+		return false
+	}
+	if r.caller.asked == nil {
+		r.caller.asked = map[effect.ID]*pending{}
+	}
+	p.asked, r.caller.asked[id] = id, p
+	r.outbox.add(event)
+	return true
+}
+
+// withdraw tells the caller that p needs no answer, if the caller was asked for one.
+func (r *Run) withdraw(p *pending, cause Cause) {
+	if p.asked == "" {
+		return
+	}
+	notice := Withdrawn{ID: p.asked, Cause: cause}
+	if call, ok := p.Request.(*effect.ToolCall); ok {
+		notice.Attempt = call.Attempt
+	}
+	r.outbox.add(notice)
+}
+
+func noAnswer(p *pending) *fault.Error {
+	var need string
+	switch request := p.Request.(type) {
+	case *effect.ToolCall:
+		need = fmt.Sprintf("the result of the tool %q", request.Tool)
+	case *effect.Approval:
+		need = fmt.Sprintf("approval for a call of %q", request.Request.Tool)
+	case *effect.HookCall:
+		need = fmt.Sprintf("the decision of the hook %q", request.Hook)
+	}
+	return fault.New(fault.NoAnswer, "the run needs %s, and its caller cannot answer: use Run, and keep the stream open for sending", need)
+}

@@ -1,0 +1,50 @@
+package runs
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kedid/kedid/internal/engine/effect"
+	"github.com/kedid/kedid/internal/engine/model"
+)
+
+// generate puts a request to the provider. It needs the run's lock.
+func (r *Run) generate(p *pending, request *effect.Generate) {
+	if r.requests == nil {
+		r.requests = map[effect.ID]effect.ID{}
+	}
+	// A call makes one request at a time, which goes by the ID of its first attempt.
+	if request.Attempt <= 1 {
+		r.requests[request.Call] = p.ID
+	}
+	attempt := Attempt{Call: request.Call, Request: r.requests[request.Call], Number: request.Attempt}
+	r.usage.Requests++
+
+	var onDelta func(string)
+	if r.spec.Deltas && r.outbox != nil {
+		onDelta = func(text string) { r.outbox.offer(Delta{Attempt: attempt, Text: text}) }
+	}
+	r.work(p, func(ctx context.Context) effect.Completion {
+		reply, err := r.manager.config.Models.Generate(ctx, request.Request, onDelta)
+		if err == nil {
+			r.charge(attempt, request.Request.Model, reply.Usage)
+		} else if failure, ok := errors.AsType[*model.Error](err); ok && failure.Usage != nil {
+			r.charge(attempt, request.Request.Model, failure.Usage)
+		}
+		return effect.Completion{Reply: reply, Err: err}
+	})
+}
+
+// charge counts an attempt's tokens, even if nothing waits for its reply any more.
+func (r *Run) charge(attempt Attempt, name string, tokens *model.Usage) {
+	used := Usage{Requests: 1}
+	if tokens != nil {
+		used.Usage = *tokens
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.usage.Input += used.Input
+	r.usage.Cached += used.Cached
+	r.usage.Output += used.Output
+	r.outbox.add(ModelUsage{Attempt: attempt, Model: name, Usage: used})
+}

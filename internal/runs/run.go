@@ -1,0 +1,172 @@
+package runs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/kedid/kedid/internal/engine"
+	"github.com/kedid/kedid/internal/engine/effect"
+	"github.com/kedid/kedid/internal/engine/fault"
+)
+
+// A Spec says what to run.
+type Spec struct {
+	Source Source
+	// Input gets its Start and Seed when the run starts.
+	Input engine.Input
+	// Timeout is zero for none, and ApprovalTimeout for seven days.
+	Timeout, ApprovalTimeout time.Duration
+	// Deltas asks for a reply's text as it arrives.
+	Deltas bool
+	// Send gets the run's events, one at a time, on a goroutine of its own. If it is nil the caller
+	// hears nothing, and so can answer nothing.
+	Send func(Event) error
+}
+
+// A Run is one execution of a program. Its methods are safe for concurrent use.
+type Run struct {
+	id      string
+	manager *Manager
+	spec    Spec
+	ctx     context.Context //nolint:containedctx // effect.Host.Start has no context to pass on.
+	cancel  context.CancelCauseFunc
+
+	outbox    *outbox
+	workers   sync.WaitGroup
+	completed signal
+
+	mu          sync.Mutex
+	open        map[effect.ID]*pending // by the effect's ID
+	completions []effect.Completion
+	usage       Usage
+	caller      caller
+	// requests holds, for each model call, the ID of its latest request.
+	requests    map[effect.ID]effect.ID
+	connections map[effect.ID]*connection
+}
+
+// New returns a run that has not started.
+func (m *Manager) New(ctx context.Context, spec Spec) *Run {
+	r := &Run{id: uuid.NewString(), manager: m, spec: spec, completed: newSignal(), open: map[effect.ID]*pending{}}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	if spec.Send != nil {
+		r.outbox = newOutbox()
+	} else {
+		r.caller.gone = true
+	}
+	return r
+}
+
+// ID is unique among all runs.
+func (r *Run) ID() string { return r.id }
+
+// Cancel ends the run with the given failure, unless it has ended already.
+func (r *Run) Cancel(cause *fault.Error) { r.cancel(cause) }
+
+// Execute carries out the run, and returns once its last event has been sent. If the caller has
+// stalled it returns without that, while a Send is still blocked. Its error is a Failure.
+func (r *Run) Execute() (Result, error) {
+	// A run keeps its place until its events are out, so that max-runs bounds those too.
+	defer r.manager.release(r)
+	return r.carryOut(r.execute)
+}
+
+// carryOut runs body, which uses the run as its host, between the first event and the last.
+func (r *Run) carryOut(body func() (json.RawMessage, error)) (Result, error) {
+	if r.outbox == nil {
+		return r.finish(body)
+	}
+	go r.deliver()
+	defer r.outbox.discard()
+
+	result, err := r.finish(body)
+	if err != nil {
+		r.outbox.end(err)
+	} else {
+		r.outbox.end(result)
+	}
+	// The run's context has ended by now. A caller that goes away fails a Send, which ends this wait.
+	unsent := r.outbox.await(context.Background(), 0, r.manager.config.MaxReaderStall)
+	if unsent != nil && err == nil {
+		return Result{}, Failure{Err: r.stalled(), Usage: result.Usage}
+	}
+	return result, err
+}
+
+func (r *Run) deliver() {
+	defer r.outbox.discard()
+	defer r.recover()
+	if r.outbox.deliver(r.spec.Send) != nil {
+		r.Cancel(fault.New(fault.Cancelled, "the caller has gone"))
+	}
+}
+
+// finish runs body, and then ends all that it left under way.
+func (r *Run) finish(body func() (json.RawMessage, error)) (Result, error) {
+	value, err := r.guard(body)
+	if errors.Is(err, context.Canceled) && r.ctx.Err() != nil {
+		err = context.Cause(r.ctx)
+	}
+	r.cancel(nil)
+	r.closeAll()
+	r.workers.Wait()
+	if err != nil {
+		return Result{}, Failure{Err: err, Usage: r.usage}
+	}
+	return Result{Value: value, Usage: r.usage}, nil
+}
+
+func (r *Run) guard(body func() (json.RawMessage, error)) (value json.RawMessage, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = Panicked(r.manager.config.Log, p)
+		}
+	}()
+	return body()
+}
+
+func (r *Run) execute() (json.RawMessage, error) {
+	if err := r.manager.admit(r); err != nil {
+		return nil, err
+	}
+	if timeout := r.spec.Timeout; timeout > 0 {
+		timer := time.AfterFunc(timeout, func() {
+			r.Cancel(fault.New(fault.DeadlineExceeded, "the run passed its timeout of %v", timeout))
+		})
+		defer timer.Stop()
+	}
+	program, err := r.manager.Compile(r.ctx, r.spec.Source)
+	if err != nil {
+		return nil, err
+	}
+	r.outbox.add(Started{Warnings: program.Warnings})
+
+	input := r.spec.Input
+	input.Start, input.Seed = time.Now(), rand.Uint64()
+	return program.Run(r.ctx, host{r}, input)
+}
+
+// recover, when deferred, turns a panic into the failure of the run.
+func (r *Run) recover() {
+	if p := recover(); p != nil {
+		r.Cancel(Panicked(r.manager.config.Log, p))
+	}
+}
+
+// pace holds the program back while its caller is far behind with the events.
+func (r *Run) pace() {
+	if err := r.outbox.await(r.ctx, fullBacklog, r.manager.config.MaxReaderStall); errors.Is(err, errStalled) {
+		r.Cancel(r.stalled())
+		r.outbox.discard()
+	}
+}
+
+func (r *Run) stalled() *fault.Error {
+	return fault.Limit("max-reader-stall", r.manager.config.MaxReaderStall, "the caller stopped reading the run's events")
+}

@@ -1,0 +1,98 @@
+package server
+
+import (
+	"context"
+
+	"buf.build/go/protovalidate"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
+	validation "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"github.com/kedid/kedid/internal/runs"
+)
+
+// interceptors returns the chain around every call, which from the outside in is:
+//
+//  1. Logging, so that it records the status that the client gets, for refusals and panics too.
+//  2. Statuses, so that every error from within is given its code and reason, and cut to size.
+//  3. Recovery, which turns a panic in a handler or in validation into such an error.
+//  4. Validation of each message received, so that a handler sees only those that keep the rules.
+func interceptors(log *zap.Logger) ([]grpc.ServerOption, error) {
+	// One violation is enough to refuse a message, and a large one could hold millions.
+	validator, err := protovalidate.New(protovalidate.WithFailFast())
+	if err != nil {
+		return nil, err
+	}
+	recovered := recovery.WithRecoveryHandler(func(p any) error { return runs.Panicked(log, p) })
+	logged := []logging.Option{
+		logging.WithLogOnEvents(logging.FinishCall),
+		logging.WithLevels(levelOf),
+		logging.WithErrorFields(func(err error) logging.Fields { return logging.Fields{"reason", reasonOf(err)} }),
+		logging.WithDisableLoggingFields(logging.SystemTag[0], logging.ComponentFieldKey, logging.MethodTypeFieldKey),
+	}
+	return []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(
+			logging.UnaryServerInterceptor(callLog{log}, logged...),
+			unaryStatuses,
+			recovery.UnaryServerInterceptor(recovered),
+			validation.UnaryServerInterceptor(validator),
+		),
+		grpc.ChainStreamInterceptor(
+			logging.StreamServerInterceptor(callLog{log}, logged...),
+			streamStatuses,
+			recovery.StreamServerInterceptor(recovered),
+			validation.StreamServerInterceptor(validator),
+		),
+	}, nil
+}
+
+func unaryStatuses(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	response, err := handler(ctx, request)
+	return response, toStatus(err)
+}
+
+func streamStatuses(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	return toStatus(handler(service, stream))
+}
+
+// levelOf keeps the log's warnings for what an operator can act on. A program that fails is routine.
+func levelOf(code codes.Code) logging.Level {
+	switch code {
+	case codes.Internal, codes.Unknown:
+		return logging.LevelError
+	case codes.Unavailable, codes.ResourceExhausted:
+		return logging.LevelWarn
+	default:
+		return logging.LevelInfo
+	}
+}
+
+// A callLog writes one line for each call.
+type callLog struct{ log *zap.Logger }
+
+var zapLevels = map[logging.Level]zapcore.Level{
+	logging.LevelDebug: zap.DebugLevel,
+	logging.LevelInfo:  zap.InfoLevel,
+	logging.LevelWarn:  zap.WarnLevel,
+	logging.LevelError: zap.ErrorLevel,
+}
+
+// Log implements logging.Logger.
+func (l callLog) Log(_ context.Context, level logging.Level, message string, pairs ...any) {
+	entry := l.log.Check(zapLevels[level], message)
+	if entry == nil {
+		return
+	}
+	fields := make([]zap.Field, 0, len(pairs)/2)
+	for it := logging.Fields(pairs).Iterator(); it.Next(); {
+		// An error's text may quote a prompt or an argument. Its reason is logged instead.
+		if key, value := it.At(); key != "grpc.error" {
+			fields = append(fields, zap.Any(key, value))
+		}
+	}
+	entry.Write(fields...)
+}

@@ -1,0 +1,201 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/runs"
+)
+
+// The reasons that arise at the edge.
+const (
+	invalidRequest fault.Reason = "INVALID_REQUEST"
+	invalidProgram fault.Reason = "INVALID_PROGRAM"
+)
+
+// reasonCodes keeps UNAVAILABLE, which clients retry, for failures that may pass.
+var reasonCodes = map[fault.Reason]codes.Code{
+	invalidRequest:         codes.InvalidArgument,
+	invalidProgram:         codes.InvalidArgument,
+	fault.InvalidArguments: codes.InvalidArgument,
+	fault.UnknownQuery:     codes.NotFound,
+
+	fault.Program:        codes.Aborted,
+	fault.InvalidValue:   codes.Aborted,
+	fault.ModelFailed:    codes.Aborted,
+	fault.ModelTruncated: codes.Aborted,
+	fault.ModelRefused:   codes.Aborted,
+	fault.InvalidReply:   codes.Aborted,
+	fault.ToolFailed:     codes.Aborted,
+	fault.InvalidResult:  codes.Aborted,
+	fault.OutcomeUnknown: codes.Aborted,
+	fault.WorkerCrashed:  codes.Aborted,
+
+	fault.UnknownModel:      codes.FailedPrecondition,
+	fault.NoAnswer:          codes.FailedPrecondition,
+	fault.PythonUnavailable: codes.FailedPrecondition,
+
+	fault.Denied:           codes.PermissionDenied,
+	fault.Unsupported:      codes.Unimplemented,
+	fault.LimitExceeded:    codes.ResourceExhausted,
+	fault.Cancelled:        codes.Canceled,
+	fault.DeadlineExceeded: codes.DeadlineExceeded,
+	fault.ModelUnavailable: codes.Unavailable,
+	runs.Stopping:          codes.Unavailable,
+	runs.Internal:          codes.Internal,
+}
+
+// Many clients refuse trailers of more than 8 KiB. There a status's message takes up to three
+// times its size, and the whole status four thirds of its own.
+const (
+	statusTextBytes    = 512
+	statusFailureBytes = 2600
+	statusNameBytes    = 256
+)
+
+// toStatus is the one place where an error becomes what a client sees.
+func toStatus(err error) error {
+	if err == nil {
+		return nil
+	}
+	if s, ok := status.FromError(err); ok && s.Code() != codes.InvalidArgument {
+		return err // It is the transport's, or from health or reflection.
+	}
+	failure := failureOf(err)
+	shrink(failure)
+
+	info := &errdetails.ErrorInfo{Domain: "kedid", Reason: failure.Reason, Metadata: map[string]string{}}
+	message := failure.Message
+	if at := failure.Position; at != nil {
+		message = diag.Pos{File: at.File, Line: int(at.Line), Col: int(at.Column)}.Place() + ": " + message
+		info.Metadata["file"] = at.File
+		if at.Line > 0 {
+			info.Metadata["line"], info.Metadata["column"] = strconv.Itoa(int(at.Line)), strconv.Itoa(int(at.Column))
+		}
+	}
+	if failure.Limit != "" {
+		info.Metadata["limit"] = failure.Limit
+	}
+	s, err := status.New(codes.Code(failure.Code), clip(message, statusTextBytes)).WithDetails(info, failure)
+	if err != nil {
+		return status.Errorf(codes.Internal, "describing a failure: %v", err)
+	}
+	return s.Err()
+}
+
+// failureOf describes err in full, as the last event of a run does.
+func failureOf(err error) *kediv1.Failure {
+	f := faultOf(err)
+	code, known := reasonCodes[f.Reason]
+	if !known {
+		code = codes.Aborted
+	}
+	failure := &kediv1.Failure{
+		Code:       int32(code),
+		Reason:     string(f.Reason),
+		Message:    clip(f.Message, messageBytes),
+		Position:   position(f.Pos),
+		SourceLine: clip(f.Source, lineBytes),
+		Limit:      f.Limit,
+	}
+	for _, class := range f.Classes {
+		failure.Classes = append(failure.Classes, clip(class, statusNameBytes))
+	}
+	for _, frame := range f.Stack {
+		failure.Stack = append(failure.Stack, &kediv1.Frame{Procedure: clip(frame.Procedure, lineBytes), Caller: position(frame.Caller)})
+	}
+	if mistakes, ok := errors.AsType[diag.List](err); ok {
+		failure.Diagnostics = diagnostics(mistakes)
+	}
+	if ended, ok := errors.AsType[runs.Failure](err); ok {
+		failure.Usage = usage(ended.Usage)
+	}
+	return failure
+}
+
+func faultOf(err error) *fault.Error {
+	if f, ok := errors.AsType[*fault.Error](err); ok {
+		return f
+	}
+	if mistakes, ok := errors.AsType[diag.List](err); ok {
+		return summarize(mistakes)
+	}
+	switch s := status.Convert(err); {
+	case errors.Is(err, context.DeadlineExceeded) || s.Code() == codes.DeadlineExceeded:
+		return fault.New(fault.DeadlineExceeded, "the call passed its deadline")
+	case errors.Is(err, context.Canceled) || s.Code() == codes.Canceled:
+		return fault.New(fault.Cancelled, "the call was cancelled")
+	case s.Code() == codes.InvalidArgument: // From validation.
+		return fault.New(invalidRequest, "%s", s.Message())
+	case s.Code() == codes.ResourceExhausted: // From the transport.
+		return fault.New(fault.LimitExceeded, "%s", s.Message())
+	default:
+		return fault.New(runs.Internal, "%s", s.Message())
+	}
+}
+
+// summarize stands for a program's mistakes by the first of them.
+func summarize(list diag.List) *fault.Error {
+	f, more := &fault.Error{Reason: invalidProgram}, -1
+	for _, d := range list {
+		if d.Warning {
+			continue
+		}
+		if more++; more == 0 {
+			f.Message, f.Pos, f.Source = d.Message, d.Pos, d.Source
+		}
+	}
+	if more > 0 {
+		f.Message += fmt.Sprintf(" (and %d more)", more)
+	}
+	return f
+}
+
+// shrink cuts a failure down to fit in a status, keeping the start of each of its parts.
+func shrink(f *kediv1.Failure) {
+	size := proto.Size(f)
+	f.Message, f.SourceLine = clip(f.Message, 2*statusTextBytes), clip(f.SourceLine, statusTextBytes)
+	if f.Position != nil {
+		f.Position.File = clip(f.Position.File, statusNameBytes)
+	}
+	classes, stack, mistakes := f.Classes, f.Stack, f.Diagnostics
+	f.Classes, f.Stack, f.Diagnostics = nil, nil, nil
+	room := statusFailureBytes - proto.Size(f)
+	f.Classes = fitting(classes, &room, func(class string) int { return len(class) })
+	f.Stack = fitting(stack, &room, func(frame *kediv1.Frame) int { return proto.Size(frame) })
+	f.Diagnostics = fitting(mistakes, &room, func(d *kediv1.Diagnostic) int { return proto.Size(d) })
+	f.Truncated = proto.Size(f) != size
+}
+
+// fitting returns the leading items for which there is room, and takes that room.
+func fitting[T any](items []T, room *int, size func(T) int) []T {
+	const framing = 3
+	for i, item := range items {
+		need := size(item) + framing
+		if need > *room {
+			return items[:i]
+		}
+		*room -= need
+	}
+	return items
+}
+
+// reasonOf returns the reason in a status that toStatus made, and otherwise "".
+func reasonOf(err error) string {
+	for _, detail := range status.Convert(err).Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok {
+			return info.Reason
+		}
+	}
+	return ""
+}

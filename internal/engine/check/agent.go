@@ -2,7 +2,6 @@ package check
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/kedid/kedid/internal/engine/syntax"
 )
@@ -103,11 +102,11 @@ func (c *checker) use(s *scope, name syntax.Ident) *binding {
 	case b != nil:
 		c.errs.wrongKind(name, b, "a tool, a profile or a capability")
 		return unknown
-	case pythonBuiltins[name.Name] && !slices.Contains(c.unit.Unregistered, name.Name):
+	case pythonBuiltins[name.Name] && !c.errs.unregistered[name.Name]:
 		c.needPython(name.Pos)
 		return unknown
 	default:
-		c.errs.unknownTool(name, s, c.unit.Unregistered)
+		c.errs.unknownTool(name, s)
 		b = unknown
 	}
 	if b.agent == nil && b.Kind != Procedure && b.Kind != Tool {

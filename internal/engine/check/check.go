@@ -79,6 +79,10 @@ type Result struct {
 // Check checks a unit. Its files may be those of a parse that failed.
 func Check(u *Unit) Result {
 	c := &checker{unit: u, modules: map[*syntax.File]*module{}, fields: nameSet{}, noted: map[any]bool{}, children: nameSet{}}
+	c.errs.unregistered = nameSet{}
+	for _, name := range u.Unregistered {
+		c.errs.unregistered[name] = true
+	}
 	c.noteFields(u.Env)
 	c.module(u.Root, u.Env)
 	for _, judge := range c.last {

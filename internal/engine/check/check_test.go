@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,8 +42,8 @@ func load(src string) (*check.Unit, diag.List) {
 	}
 	var errs diag.List
 	files, parts := map[string]*syntax.File{}, strings.Split(src, "\n-- ")
-	for i := len(parts) - 1; i >= 0; i-- {
-		name, text := "main", parts[i]
+	for i, text := range slices.Backward(parts) {
+		name := "main"
 		if i > 0 {
 			name, text, _ = strings.Cut(text, " --")
 			text = strings.Repeat("\n", strings.Count(strings.Join(parts[:i], "\n"), "\n")+1) + text

@@ -66,7 +66,7 @@ var rules = map[string]rule{
 
 	"workflow":       modes,
 	"workflow.mode":  modes,
-	"workflow.tools": oneOf("continue_subagent wait_subagent subagent_status cancel_subagent send_subagent_input"),
+	"workflow.tools": {choices: syntax.WorkflowTools},
 
 	"tool.risk":    oneOf("read_only mutating sensitive"),
 	"tool.retries": count,
@@ -111,7 +111,7 @@ var rules = map[string]rule{
 	"artifacts.ttl":              duration,
 	"artifacts.cleanup_interval": duration,
 	"artifacts.idle_ttl":         matching(duration.want+", or none", decimal+` *(?:ms|[smhd])?|none`),
-	"artifacts.preview_chars":    count,
+	"artifacts.preview_chars":    positive,
 	"artifacts.read_max_chars":   positive,
 	"artifacts.max_artifacts":    positive,
 }

@@ -13,7 +13,10 @@ import (
 )
 
 // mistakes has one method for each mistake, which keeps their wording in one place.
-type mistakes struct{ list diag.List }
+type mistakes struct {
+	list         diag.List
+	unregistered nameSet
+}
 
 // closed reports whether further mistakes are dropped, so that none need be put into words.
 func (m *mistakes) closed() bool { return m.list.Full() && m.list.Failed() }
@@ -72,20 +75,20 @@ func (m *mistakes) unknownUpdate(name syntax.Ident, s *scope) {
 	m.unknown(name, "unknown-name", "name", `; declare it with "=" before updating it`, among(s, ofKind(Value)))
 }
 
-func (m *mistakes) unknownProcedure(name syntax.Ident, s *scope, unregistered []string) {
-	if !m.unregistered(name, unregistered) {
+func (m *mistakes) unknownProcedure(name syntax.Ident, s *scope) {
+	if !m.unregisteredTool(name) {
 		m.unknown(name, "unknown-name", "procedure", "", among(s, ofKind(Procedure, Tool)))
 	}
 }
 
-func (m *mistakes) unknownTool(name syntax.Ident, s *scope, unregistered []string) {
-	if !m.unregistered(name, unregistered) {
+func (m *mistakes) unknownTool(name syntax.Ident, s *scope) {
+	if !m.unregisteredTool(name) {
 		m.unknown(name, "unknown-tool", "tool, profile or capability", "", among(s, ofKind(Procedure, Tool, Profile, Capability)))
 	}
 }
 
-func (m *mistakes) unregistered(name syntax.Ident, tools []string) bool {
-	if m.closed() || !slices.Contains(tools, name.Name) {
+func (m *mistakes) unregisteredTool(name syntax.Ident) bool {
+	if !m.unregistered[name.Name] {
 		return false
 	}
 	m.errorf(name.Pos, "unknown-tool", "tool %q is declared but not registered; list it in the tools of the query or of the program's defaults", name.Name)

@@ -110,7 +110,7 @@ func (c *checker) call(s *scope, call *syntax.Call) {
 	case b == nil && isBuiltin(name.Name):
 		c.needPython(name.Pos)
 	case b == nil:
-		c.errs.unknownProcedure(name, s, c.unit.Unregistered)
+		c.errs.unknownProcedure(name, s)
 	case b.signature != nil:
 		c.last = append(c.last, func() { c.arguments(call, b.signature) })
 	case !mayBeCallable(b) && !isBuiltin(name.Name):

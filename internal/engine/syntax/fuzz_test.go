@@ -114,12 +114,12 @@ var floods = []struct {
 	{"open strings", "= ", "[a:b['", false},
 	{"open headers", "", "@f(a,\n", false},
 	{"union", "~T(a: b", "|b", false},
-	{"numbers", "= `[", "1,", false},
+	{"lists", "", "[a] = `[" + strings.Repeat("1, ", 100_000) + "]`\n", true},
 	{"prose", "", "not Kedi\n", false},
 }
 
 func flood(head, unit string, size int) []byte {
-	return []byte(head + strings.Repeat(unit, size/len(unit)))
+	return []byte(head + strings.Repeat(unit, max(size/len(unit), 1)))
 }
 
 // Quadratic work on inputs of this size would outlast any test's timeout.
@@ -139,7 +139,7 @@ func BenchmarkFloods(b *testing.B) {
 				src := flood(f.head, f.unit, size)
 				b.SetBytes(int64(len(src)))
 				for b.Loop() {
-					syntax.Parse("main.kedi", src, maxNesting)
+					_, _ = syntax.Parse("main.kedi", src, maxNesting)
 				}
 			})
 		}

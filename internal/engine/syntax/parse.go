@@ -156,20 +156,20 @@ func (p *parser) statements(c context) (body []Stmt) {
 			if returned {
 				p.errorf(pos, "unreachable", "this statement can never run, as it follows a return")
 			}
-			returned = !returned && Returns(s)
+			returned = !returned && returns(s)
 		}
 		body = append(body, s)
 	})
 	return body
 }
 
-// Returns reports whether s always ends in a return.
-func Returns(s Stmt) bool {
+// returns reports whether s always ends in a return.
+func returns(s Stmt) bool {
 	switch s := s.(type) {
 	case *Return:
 		return true
 	case *If:
-		return len(s.Then) > 0 && len(s.Else) > 0 && Returns(s.Then[len(s.Then)-1]) && Returns(s.Else[len(s.Else)-1])
+		return len(s.Then) > 0 && len(s.Else) > 0 && returns(s.Then[len(s.Then)-1]) && returns(s.Else[len(s.Else)-1])
 	}
 	return false
 }

@@ -198,7 +198,7 @@ func TestTabsIndentLikeSpaces(t *testing.T) {
 func TestParseType(t *testing.T) {
 	const place = "tools[refund].parameters[amount]"
 	for text, want := range map[string]string{
-		" dict[str,\n list[int | None]] ": "dict str list Union int None",
+		"dict[ str,\n list[int | None] ]": "dict str list Union int None",
 		"":                                place + ": expected a type, found the end of the line",
 		"list[int":                        place + `: expected "]" to close the arguments of list, found the end of the line`,
 		"int\nstr":                        place + `: expected the end of the line, found "str"`,

@@ -19,8 +19,7 @@ func (p *parser) python(form Form) *Python {
 		p.at = len(p.line) - len(strings.TrimLeft(p.rest()[end:], "`"))
 		p.failf(pos, "syntax", "there is no Python between these backticks")
 	}
-	p.at++
-	p.space()
+	p.at += strings.Index(p.rest()[1:], code[:1]) + 1
 	python := &Python{Pos: p.pos(), Form: form, Code: strings.ReplaceAll(code, "\\`", "`")}
 	python.Simple = parseSimple(python.Code, python.Pos)
 	p.at = start + end + 1
@@ -51,7 +50,7 @@ func (p *parser) fence(form Form) *Python {
 // IsKeyword reports whether Python reserves name.
 func IsKeyword(name string) bool {
 	switch name {
-	case "False", "None", "True", "and", "as", "await", "else", "in", "is", "lambda", "not", "or", "yield":
+	case "False", "None", "True", "and", "as", "await", "else", "in", "is", "lambda", "not", "or":
 		return true
 	}
 	return opensStatement(name)
@@ -60,7 +59,7 @@ func IsKeyword(name string) bool {
 func opensStatement(word string) bool {
 	switch word {
 	case "assert", "async", "break", "class", "continue", "def", "del", "elif", "except", "finally", "for",
-		"from", "global", "if", "import", "nonlocal", "pass", "raise", "return", "try", "while", "with":
+		"from", "global", "if", "import", "nonlocal", "pass", "raise", "return", "try", "while", "with", "yield":
 		return true
 	}
 	return false

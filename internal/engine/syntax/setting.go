@@ -57,10 +57,12 @@ const (
 		tool_reason request_retries context_limit media_limit`
 	// These mean something to other implementations of Kedi, whose programs should still compile.
 	foreignSettings = `
-		allowed_tools approval_policy cache callbacks config cwd disallowed_tools env fallback_model
-		finetuning_model launch_kwargs max_budget_usd max_retries max_turns model_provider model_type
-		num_retries permission_mode personality provider reasoning_effort request_timeout sandbox stop
-		summary tools train_kwargs use_developer_role`
+		allowed_tools api_key approval_policy base_url cache callbacks config configurable_fields
+		configurable_prefix cwd decision_boolean_threshold decision_tool_call_threshold disable_streaming
+		disallowed_tools env fallback_model finetuning_model launch_kwargs max_budget_usd max_retries max_turns
+		metadata model_kwargs model_provider model_type num_retries organization permission_mode personality
+		provider rate_limiter reasoning reasoning_effort request_timeout response_cache response_cache_ttl
+		sandbox stop stream_usage streaming summary tags tools train_kwargs use_developer_role voice`
 )
 
 // listKeys are the keys whose plain values are always Items.
@@ -133,7 +135,7 @@ func (p *parser) entries(outer int, directive string) (entries []*Entry) {
 		case !p.atEnd():
 			entry.Value = p.scalar(directive)
 			if isList && entry.Value.Python == nil {
-				entry.Value = &Setting{Pos: entry.Value.Pos, Items: []*Setting{entry.Value}}
+				entry.Value = listOf(directive, entry.Value)
 			}
 		case isList:
 			entry.Value = p.items(width, directive)
@@ -143,6 +145,21 @@ func (p *parser) entries(outer int, directive string) (entries []*Entry) {
 		entries = append(entries, entry)
 	})
 	return entries
+}
+
+// WorkflowTools are the tools among which a "> workflow:" may choose.
+var WorkflowTools = strings.Fields("continue_subagent wait_subagent subagent_status cancel_subagent send_subagent_input")
+
+// listOf returns the list that one plain value stands for.
+func listOf(directive string, value *Setting) *Setting {
+	if directive != "workflow" || value.Plain != "all" {
+		return &Setting{Pos: value.Pos, Items: []*Setting{value}}
+	}
+	list := &Setting{Pos: value.Pos}
+	for _, tool := range WorkflowTools {
+		list.Items = append(list.Items, &Setting{Pos: value.Pos, Plain: tool})
+	}
+	return list
 }
 
 func (p *parser) items(outer int, directive string) *Setting {

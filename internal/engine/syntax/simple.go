@@ -180,7 +180,8 @@ var (
 )
 
 func number(code string) (value any, size int) {
-	written := numberPattern.FindString(code[:min(len(code), maxDigits)])
+	head := code[:min(len(code), maxDigits)]
+	written := numberPattern.FindString(head[:len(head)-len(strings.TrimLeft(head, "0123456789_.eE+-"))])
 	digits := strings.ReplaceAll(written, "_", "")
 	switch {
 	case written == "" || leadingWord(code[len(written):]) != "":

@@ -22,6 +22,7 @@ func (j *judge) enforce(v value.Value, t *Type) string {
 		return ""
 	}
 	for _, b := range t.rules.bounds {
+		j.spend(weight(b.limit) - 1)
 		if order, ok := compare(v, b.limit); !ok || !b.holds(order) {
 			return "be " + b.String()
 		}
@@ -132,11 +133,11 @@ func enforceDigits(d value.Decimal, c *Constraints) string {
 }
 
 func (j *judge) matches(p *pattern, text string) bool {
-	const instructionsPerStep, stepsPerCompiledInstruction = 32, 8
+	const instructionsPerStep, stepsPerCompiledInstruction, stepsPerFold = 32, 8, 40_000
 	re, ok := j.compiled[p]
 	if !ok {
 		source := p.expanded()
-		if !j.spend(len(source) + p.size*stepsPerCompiledInstruction) {
+		if !j.spend(len(source) + p.size*stepsPerCompiledInstruction + p.folds*stepsPerFold) {
 			return false
 		}
 		var err error

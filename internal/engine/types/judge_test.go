@@ -177,9 +177,11 @@ func TestWorkIsBounded(t *testing.T) {
 		data []byte
 		t    *types.Type
 	}{
-		"a large default":  {many("{}", 1000), types.NewRecord("R", types.Field{Name: "f", Type: types.Any, Default: large, HasDefault: true})},
-		"a long Literal":   {many(`"9999"`, 10_000), types.NewLiteral(words...)},
-		"a costly pattern": {many(`"`+strings.Repeat("a", 1<<20)+`"`, 0), narrow(types.Str, `{"pattern":"[ab]{1000}c"}`)},
+		"a large default":   {many("{}", 1000), types.NewRecord("R", types.Field{Name: "f", Type: types.Any, Default: large, HasDefault: true})},
+		"a long Literal":    {many(`"9999"`, 10_000), types.NewLiteral(words...)},
+		"a long bound":      {many("1", 100_000), narrow(types.Decimal, `{"le":`+strings.Repeat("9", 4000)+`}`)},
+		"much case to fold": {many(`"a"`, 0), narrow(types.Str, `{"pattern":"(?i)`+strings.Repeat(`[b-𞥂]`, 400)+`"}`)},
+		"a costly pattern":  {many(`"`+strings.Repeat("a", 1<<20)+`"`, 0), narrow(types.Str, `{"pattern":"[ab]{1000}c"}`)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := types.Decode(test.data, types.NewList(test.t), types.Lax, nesting)

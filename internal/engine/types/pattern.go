@@ -17,6 +17,7 @@ const maxPatternBytes = 4096
 type pattern struct {
 	source  string
 	size    int // about the number of instructions, to which the cost of a match is proportional
+	folds   int // how many wide ranges must have their case folded to compile it
 	negated bool
 }
 
@@ -28,6 +29,9 @@ var (
 	patternTokens = regexp.MustCompile(`(?s)` + escape + `|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\(\?<?[=!]|.`)
 	// backtracking matches a token that has no meaning to an engine that runs in linear time.
 	backtracking = regexp.MustCompile(`^(?:\(\?<?[=!]|\\[1-9k])$`)
+	// Ignoring case costs milliseconds for each range that reaches far beyond ASCII.
+	ignoreCase = regexp.MustCompile(`\(\?[msU-]*i[imsU-]*[:)]`)
+	wideRange  = regexp.MustCompile(`-(?:[^[:ascii:]]|\\[xuU])|\\[wWS]`)
 )
 
 func newPattern(source string) (*pattern, error) {
@@ -39,11 +43,17 @@ func newPattern(source string) (*pattern, error) {
 			return nil, fmt.Errorf("lookaround and backreferences, such as %s, are not supported", token)
 		}
 	}
-	tree, err := syntax.Parse(escapes.ReplaceAllStringFunc(source, codePoint), syntax.Perl)
+	// Any other flag checks the syntax as well, and costs nothing.
+	cased := ignoreCase.ReplaceAllStringFunc(source, func(flags string) string { return strings.ReplaceAll(flags, "i", "s") })
+	tree, err := syntax.Parse(escapes.ReplaceAllStringFunc(cased, codePoint), syntax.Perl)
 	if err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	}
-	return &pattern{source: source, size: instructions(tree)}, nil
+	p := &pattern{source: source, size: instructions(tree)}
+	if cased != source {
+		p.folds = len(wideRange.FindAllStringIndex(source, -1))
+	}
+	return p, nil
 }
 
 func instructions(re *syntax.Regexp) int {

@@ -76,20 +76,20 @@ func TestResolve(t *testing.T) {
 
 func TestResolveRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		"list[Permt]":          `:1:6: unknown type "Permt"; did you mean "Permit"?`,
-		"Decimal":              `:1:1: unknown type "Decimal"`,
-		"list[tuple[int]]":     `:1:6: the type "tuple" is not supported; use list`,
-		"Optional":             ":1:1: Optional needs arguments",
-		"int[str]":             `:1:1: the type "int" takes no arguments`,
-		"list[int, str]":       ":1:1: list takes one argument, not 2",
-		"dict[str]":            ":1:1: dict takes two arguments",
-		"Literal[amber]":       ":1:9: Literal takes quoted strings",
-		`list["a"]`:            ":1:6: a value is not a type",
-		"Annotated[int, str]":  ":1:16: after its type, Annotated takes",
+		"list[Permt]":          `unknown type "Permt"; did you mean "Permit"?`,
+		"Decimal":              `unknown type "Decimal"`,
+		"list[tuple[int]]":     `the type "tuple" is not supported; use list`,
+		"Optional":             "Optional needs arguments",
+		"int[str]":             `the type "int" takes no arguments`,
+		"list[int, str]":       "list takes one argument, not 2",
+		"dict[str]":            "dict takes two arguments",
+		"Literal[amber]":       "Literal takes quoted strings",
+		`list["a"]`:            "a value is not a type",
+		"Annotated[int, str]":  "after its type, Annotated takes",
 		"ApprovalRequest[int]": "takes no arguments",
 	} {
 		_, err := resolve(t, text)
-		if !fault.Has(err, fault.Program) || !strings.HasPrefix(err.Error(), "here") || !strings.Contains(err.Error(), want) {
+		if !fault.Has(err, fault.Program) || fault.From(err).Pos.File != "here" || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}

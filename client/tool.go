@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
@@ -89,7 +88,7 @@ func WithClass(err error, class string, ancestors ...string) error {
 	if err == nil {
 		return nil
 	}
-	return &classError{err, class, slices.Concat(ancestors, []string{"Exception"})}
+	return &classError{err, class, ancestors}
 }
 
 type classError struct {

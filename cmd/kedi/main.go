@@ -1,0 +1,83 @@
+// Kedi checks, runs and tests Kedi programs. It is a client of kedid's API, and unless it is given
+// a server it runs a daemon inside itself.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kedid/kedid/cmd/kedi/internal/terminal"
+)
+
+type commands struct {
+	Check checkCommand `cmd:"" help:"Report every mistake in a program, and run nothing."`
+	Run   runCommand   `cmd:"" help:"Run a program, or one of its procedures."`
+	Test  testCommand  `cmd:"" help:"Run a program's tests, or its evals."`
+	Setup setupCommand `cmd:"" help:"Create the Python environment that programs with Python need."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+// The exit statuses of failure. With --json every failure is exitFailed.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// errReported is a failure of which the user has been told.
+var errReported = errors.New("failed")
+
+func main() { os.Exit(kedi(os.Args[1:])) }
+
+func kedi(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the process at once.
+
+	screen := terminal.NewScreen(os.Stdout, os.Stderr)
+	json := slices.Contains(args, "--json")
+	command, err := kong.Must(new(commands),
+		kong.Name("kedi"),
+		kong.Description("Check, run and test Kedi programs."),
+		kong.Vars{"version": "kedi " + version()},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(screen),
+	).Parse(args)
+	if err != nil {
+		(&output{screen: screen, json: json}).fail(refusal(reasonUsage, err))
+		if json {
+			return exitFailed
+		}
+		screen.Warn(`Try "kedi --help".`)
+		return exitUsage
+	}
+
+	if err = command.Run(); err == nil {
+		err = screen.Err()
+	}
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		screen.Warn("kedi: " + err.Error())
+	}
+	if ctx.Err() != nil && !json {
+		return exitInterrupted
+	}
+	return exitFailed
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

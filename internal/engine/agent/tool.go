@@ -17,6 +17,8 @@ type Callable interface {
 
 // An Invocation is one entry into a Callable.
 type Invocation struct {
+	// Runtime lets a Callable that many runs share make effects in this one.
+	Runtime *Runtime
 	// Input is a tool's valid arguments, an effect.HookEvent or a HandlerRequest.
 	Input json.RawMessage
 
@@ -84,25 +86,4 @@ type Hook struct {
 	Handler Callable
 	// Enforced hooks also run in subagents. A client's hook cannot be switched off by the program.
 	Enforced, Client bool
-}
-
-// A Capability adds guidance, tools and the policies for those tools to an agent. It holds no state
-// of a run and is not changed once made. Messages, Python and source all lower to it.
-type Capability struct {
-	Name, Identity            string
-	Description, Instructions string
-	Tools                     []*Tool
-	Servers                   []effect.Server
-	Capabilities              []*Capability
-	Children                  []*Profile
-	Policy                    *approval.Policy
-	Hooks                     []Hook
-	Requires                  []string
-	Defer                     bool
-}
-
-// A Profile is a named patch to an agent's state.
-type Profile struct {
-	Name, Description string
-	Apply             func(*State) error
 }

@@ -1,5 +1,5 @@
 // Package define is a program as a client describes it: source files, and the types, tools,
-// capabilities, profiles and queries around them. It checks those definitions and lowers them.
+// capabilities, profiles and queries around them. Package lower checks those.
 //
 // Types are written in Kedi's own syntax, as in "list[Finding]", and values as JSON text.
 // Definitions refer to each other by name.

@@ -8,6 +8,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/kedid/kedid/internal/approval"
@@ -112,6 +114,34 @@ type Server struct {
 	Dir       string            `json:"cwd,omitempty"`
 	URL       string            `json:"url,omitempty"`
 	Headers   map[string]string `json:"headers,omitempty"`
+}
+
+// Normalized checks s, settles its transport, and drops the fields of other transports.
+func (s Server) Normalized() (Server, error) {
+	switch {
+	case s.Transport == "streamable-http", s.Transport == "" && s.Command == "" && s.URL != "":
+		s.Transport = "http"
+	case s.Transport == "" && s.Command != "":
+		s.Transport = "stdio"
+	}
+	switch {
+	case s.Transport == "" && s.Name != "":
+		return Server{Name: s.Name}, nil
+	case s.Transport == "stdio" && s.Command != "":
+		s.URL, s.Headers = "", nil
+	case (s.Transport == "http" || s.Transport == "sse") && s.URL != "":
+		s.Command, s.Args, s.Env, s.Dir = "", nil, nil, ""
+	default:
+		return s, errors.New("an MCP server needs a command for the transport stdio, a url for http or sse, or else only a name")
+	}
+	return s, nil
+}
+
+// Equal reports whether s and other are the same server.
+func (s Server) Equal(other Server) bool {
+	return s.Name == other.Name && s.Transport == other.Transport && s.Command == other.Command &&
+		s.Dir == other.Dir && s.URL == other.URL &&
+		slices.Equal(s.Args, other.Args) && maps.Equal(s.Env, other.Env) && maps.Equal(s.Headers, other.Headers)
 }
 
 // ErrTimeout is a ToolCall or HookCall that was sent and not answered: it may or may not have run.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kedid/kedid/internal/engine/diag"
 )
@@ -102,6 +103,14 @@ func (e *Error) Raising(classes ...string) *Error {
 // Matches reports whether e is an instance of any of the named exception classes.
 func (e *Error) Matches(classes ...string) bool {
 	return slices.ContainsFunc(e.Classes, func(c string) bool { return slices.Contains(classes, c) })
+}
+
+// Detail returns the message without the name of the exception class that it may begin with.
+func (e *Error) Detail() string {
+	if len(e.Classes) == 0 {
+		return e.Message
+	}
+	return strings.TrimPrefix(e.Message, e.Classes[0]+": ")
 }
 
 // Fatal reports whether e must end the run: no retry, model or Python handler may see it.

@@ -21,6 +21,11 @@ func (m *Meter) Value(n int) error {
 	if n > m.ValueBytes {
 		return fault.Limit("max-value-bytes", m.ValueBytes, "a value is too large")
 	}
+	return m.Work(n)
+}
+
+// Work counts n bytes that were made or gone through, and need not be one value.
+func (m *Meter) Work(n int) error {
 	if m.bytes += n; m.bytes > m.RunBytes {
 		return fault.Limit("max-run-bytes", m.RunBytes, "the run made too much data")
 	}

@@ -197,7 +197,8 @@ func (s *Scheduler) Escalate(err error) error {
 
 func (s *Scheduler) abort(err error) {
 	s.aborted = err
-	for e := s.live.Front(); e != nil; e = e.Next() {
+	// Youngest first, so that the task nearest to the cause is the one that gives err its place.
+	for e := s.live.Back(); e != nil; e = e.Prev() {
 		e.Value.(*Task).wake()
 	}
 }

@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/model"
+)
+
+var (
+	efforts = strings.Fields("minimal low medium high xhigh max")
+	// There is one agent loop. These are the names under which programs ask for it.
+	adapters = strings.Fields("pydantic langchain dspy")
+
+	metRequirements = strings.Fields(`
+		structured_output tool_registration capabilities deferred_tools mcp profile_override model_override
+		model_fallback effort settings codemode native_approvals native_approval_handler hooks subagents
+		background_subagents artifacts native_artifacts stateful_history history_replay history_processing
+		stream_events request_budget tool_attempt_budget media_input`)
+	requirements = append(strings.Fields(`
+		live_subagent_input subagent_interrupt native_compaction image_output audio_output`), metRequirements...)
+)
+
+func oneOf(what, name string, known []string) error {
+	if slices.Contains(known, name) {
+		return nil
+	}
+	hint := cmp.Or(diag.Suggest(name, known), "; it is one of "+strings.Join(known, ", "))
+	return fault.New(fault.Program, "unknown %s %.80q%s", what, name, hint).Raising("ValueError")
+}
+
+// SetEffort sets how hard the model thinks.
+func (s *State) SetEffort(effort string) error {
+	if s.effort = effort; effort == "max" {
+		s.effort = "xhigh"
+	}
+	return oneOf("effort", effort, efforts)
+}
+
+// SetAdapter names the agent loop. Only the default name has deferred loading.
+func (s *State) SetAdapter(adapter string) error {
+	s.adapter = adapter
+	return oneOf("adapter", adapter, adapters)
+}
+
+// Adapter returns the name of the agent loop.
+func (s *State) Adapter() string { return cmp.Or(s.adapter, adapters[0]) }
+
+// Require adds features that every call under s must have.
+func (s *State) Require(names ...string) error {
+	for _, name := range names {
+		if err := oneOf("requirement", name, requirements); err != nil {
+			return err
+		}
+		if !slices.Contains(s.requires, name) {
+			s.requires = append(slices.Clip(s.requires), name)
+		}
+	}
+	return nil
+}
+
+func (s *State) meetRequirements() error {
+	for _, name := range s.requires {
+		if !slices.Contains(metRequirements, name) {
+			return fault.New(fault.Unsupported, "the program requires %s, which is not supported", name)
+		}
+		if name == "deferred_tools" && s.Adapter() != adapters[0] {
+			return fault.New(fault.Unsupported, "the adapter %s lacks deferred_tools, which deferred capabilities require", s.adapter)
+		}
+	}
+	return nil
+}
+
+// Set merges in one key of `> settings:`. Keys for other implementations of Kedi are kept, unread.
+func (s *State) Set(key string, value json.RawMessage) error {
+	s.settings = with(s.settings, key, value)
+	switch key {
+	case "tool_reason":
+		if _, ok := s.settings.Switch(key); !ok {
+			return fault.New(fault.Program, "tool_reason is enabled or disabled, not %.80s", value)
+		}
+	case "request_retries", "context_limit", "media_limit":
+		if json.Unmarshal(value, new(uint32)) != nil {
+			return fault.New(fault.Program, "%s is a whole number of at least 0, not %.80s", key, value)
+		}
+	}
+	return nil
+}
+
+// Switch reads a key that is true, false, "enabled" or "disabled".
+func (o Options) Switch(key string) (on, ok bool) {
+	switch string(o[key]) {
+	case `true`, `"enabled"`:
+		return true, true
+	case `false`, `"disabled"`:
+		return false, true
+	default:
+		return false, false
+	}
+}
+
+func (s *State) toolReasons() bool {
+	on, _ := s.settings.Switch("tool_reason")
+	return on
+}
+
+// Count returns a setting that is a whole number, or fallback if it is not set.
+func (s *State) Count(key string, fallback int) int {
+	if value, ok := s.settings[key]; ok {
+		_ = json.Unmarshal(value, &fallback) // Set has checked it.
+	}
+	return fallback
+}
+
+func (s *State) providerSettings() (settings Options) {
+	for key, value := range s.settings {
+		if slices.Contains(model.Settings, key) && string(value) != "null" {
+			settings = with(settings, key, value)
+		}
+	}
+	return settings
+}

@@ -228,7 +228,7 @@ func (f *fitter) annotate(wire, s *object, read []string) *object {
 		case wire.has("type") && f.enforces(name, v):
 			wire.set(name, v)
 		case f.dialect.reshape || slices.Contains(annotations, name):
-			notes = append(notes, "("+name+": "+string(appendJSON(nil, v))+")")
+			notes = append(notes, note(name, v))
 		default:
 			return f.fail()
 		}
@@ -240,6 +240,14 @@ func (f *fitter) annotate(wire, s *object, read []string) *object {
 		wire.set("description", strings.Join(notes, " "))
 	}
 	return wire
+}
+
+// note puts a keyword in words.
+func note(keyword string, v any) string {
+	if pattern, ok := v.(string); ok && keyword == "pattern" {
+		return "(pattern: " + pattern + ")"
+	}
+	return "(" + keyword + ": " + string(appendJSON(nil, v)) + ")"
 }
 
 var (

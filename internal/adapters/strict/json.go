@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -32,6 +33,11 @@ func (o *object) set(name string, v any) {
 		o.names = append(o.names, name)
 	}
 	o.values[name] = v
+}
+
+func (o *object) remove(name string) {
+	o.names = slices.DeleteFunc(o.names, func(n string) bool { return n == name })
+	delete(o.values, name)
 }
 
 func (o *object) has(name string) bool {

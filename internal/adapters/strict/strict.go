@@ -18,8 +18,8 @@ type Dialect struct {
 	constraints, formats []string
 	// reshape permits maps and tuples to change shape, and other constraints to become prose.
 	reshape bool
-	// anchor rewrites patterns to match whole strings, also in a schema that is not strict.
-	anchor bool
+	// simplePatterns keeps only the simplest patterns, even in a schema that is not strict.
+	simplePatterns bool
 }
 
 var (
@@ -31,8 +31,8 @@ var (
 	// OpenAI enforces nothing unless the schema is strict, so any rewriting is worth it.
 	OpenAI = Dialect{constraints: openAIConstraints, formats: openAIFormats, reshape: true}
 	// Compatible servers often enforce more than OpenAI, strict or not, but may also pass the
-	// request on to it. They get a strict schema only when that keeps every shape and constraint.
-	Compatible = Dialect{constraints: openAIConstraints, formats: openAIFormats, anchor: true}
+	// request on to it. They get a strict schema only when that costs no shape or constraint.
+	Compatible = Dialect{constraints: openAIConstraints, formats: openAIFormats, simplePatterns: true}
 )
 
 // A Schema is ready to be sent.
@@ -51,7 +51,8 @@ func (d Dialect) Fit(schema json.RawMessage) Schema {
 	if !ok {
 		return Schema{JSON: schema}
 	}
-	if d.anchor && anchorPatterns(root) {
+	if d.simplePatterns {
+		simplifyPatterns(root)
 		schema = appendJSON(nil, root)
 	}
 	f := newFitter(d, root)

@@ -201,7 +201,7 @@ func FuzzCheck(f *testing.F) {
 
 // Quadratic work on programs of this size would outlast any test's timeout.
 func TestLargePrograms(t *testing.T) {
-	const n = 50_000
+	n := chunked.Scale(50_000)
 	each := func(format string) string {
 		var b strings.Builder
 		for i := range n {
@@ -215,7 +215,7 @@ func TestLargePrograms(t *testing.T) {
 	}{
 		"unknown names":    {each("[a%d] = <b%d>\n"), false},
 		"repeated imports": {strings.Repeat("> import: m\n", n) + "= <a1>\n-- m --\n" + each("[a%d] = %d\n") + "> export: *", true},
-		"a wide contract":  {"[a: Literal[" + each("%d,%d,") + "]] = `1`\n" + strings.Repeat("[a] := `49999`\n", n), true},
+		"a wide contract":  {"[a: Literal[" + each("%d,%d,") + "]] = `1`\n" + strings.Repeat(fmt.Sprintf("[a] := `%d`\n", n), n), true},
 		"a long cycle":     {each("> profile: p%d:\n > subagent: p%d\n") + fmt.Sprintf("> profile: p%d:\n > subagent: p0", n), false},
 		"many captures":    {">> " + each("[a%d] %d <question> "), true},
 	} {

@@ -74,7 +74,9 @@ func (c *checker) procedure(outer *scope, procedure *signature) {
 			c.fragment(header, param.Default)
 		}
 		procedure.params = append(procedure.params, contract)
-		body.bindFirst(param.Name, &binding{Name: Name{Parameter: true, Type: contract}})
+		if c.bindable(param.Ident, "a parameter") {
+			body.bindFirst(param.Name, &binding{Name: Name{Parameter: true, Type: contract}})
+		}
 	}
 	procedure.returns = c.contract(header, procedure.Returns)
 	if procedure.Tool != nil {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kedid/kedid/internal/engine/syntax"
+	"github.com/kedid/kedid/internal/engine/syntax/chunked"
 )
 
 // checkInvariants checks what holds of any input: there is a whole tree, and every place is real.
@@ -125,7 +126,7 @@ func flood(head, unit string, size int) []byte {
 // Quadratic work on inputs of this size would outlast any test's timeout.
 func TestLargestInputs(t *testing.T) {
 	for _, f := range floods {
-		if _, errs := syntax.Parse("main.kedi", flood(f.head, f.unit, 4<<20), maxNesting); errs.Failed() == f.valid {
+		if _, errs := syntax.Parse("main.kedi", flood(f.head, f.unit, chunked.Scale(4<<20)), maxNesting); errs.Failed() == f.valid {
 			t.Errorf("%s: got %d mistakes", f.name, len(errs))
 		}
 	}

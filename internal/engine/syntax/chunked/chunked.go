@@ -7,6 +7,7 @@ package chunked
 import (
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -75,4 +76,13 @@ func (c Chunk) Damage(random *rand.Rand) string {
 		}
 	}
 	return string(src)
+}
+
+// Scale returns the size for a test of large programs: n, or far less under the race detector,
+// which makes parsing fifteen times slower and has nothing to find in it.
+func Scale(n int) int {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return n / 16
+	}
+	return n
 }

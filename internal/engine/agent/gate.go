@@ -32,6 +32,7 @@ func (r *Runtime) pass(call effect.ID, tool *Tool, policies []approval.Policy, r
 				ask.EditError = refused.Message
 			}
 			ask.ID = id
+			defer r.stopClocks()()
 			done, err := r.Tasks.Do(ask)
 			return done.Decision, err
 		},

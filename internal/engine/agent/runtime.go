@@ -44,6 +44,8 @@ type site struct {
 	// handling is set inside a hook or an approval handler.
 	handling bool
 	lineage  lineage
+	// deadlines are those of the calls of Within around the code.
+	deadlines []*deadline
 }
 
 // A lineage is what binds a subagent: the policies of its ancestors, and the hooks they enforce.

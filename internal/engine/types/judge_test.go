@@ -153,7 +153,9 @@ func TestWorkIsBounded(t *testing.T) {
 		for range 90 {
 			v, typ = &value.List{Items: []value.Value{v, v, v}}, types.NewList(typ)
 		}
-		must(types.Check(v, typ))
+		if _, err := types.Check(v, typ); err != nil {
+			t.Error(err)
+		}
 	})
 	t.Run("a union of recursive records", func(t *testing.T) {
 		add, mul := types.NewRecord("Add"), types.NewRecord("Mul")

@@ -68,7 +68,7 @@ func parseDateTime(text string, k Kind) (value.Value, fit) {
 		return value.DateTime{Date: date}, coerced
 	}
 	clock, ok := parseTime(rest[1:])
-	ok = ok && strings.Contains("Tt _", rest[:1])
+	ok = ok && strings.ContainsAny(rest[:1], "Tt _")
 	if k == KindDate {
 		return date, when(ok && midnight(clock), coerced)
 	}

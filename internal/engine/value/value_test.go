@@ -41,8 +41,9 @@ func dict(pairs ...value.Value) *value.Dict {
 	return d
 }
 
-// nest wraps v in depth lists, each holding the one below width times.
-func nest(v value.Value, depth, width int) value.Value {
+// nest wraps a str in depth lists, each holding the one below width times.
+func nest(depth, width int) value.Value {
+	var v value.Value = "a"
 	for range depth {
 		v = list(slices.Repeat([]value.Value{v}, width)...)
 	}
@@ -137,7 +138,7 @@ func TestLimits(t *testing.T) {
 		"JSON": func(v value.Value, n int) error { _, err := value.JSON(v, n); return err },
 		"Str":  func(v value.Value, n int) error { _, err := value.Str(v, n); return err },
 	} {
-		if got := limit(write(nest("a", 60, 4), 4096)); got != "max-value-bytes" {
+		if got := limit(write(nest(60, 4), 4096)); got != "max-value-bytes" {
 			t.Errorf("%s of shared structure passed the limit %q", name, got)
 		}
 		if err := write(list("a"), 5); err != nil || limit(write(list("a"), 4)) != "max-value-bytes" {
@@ -149,10 +150,10 @@ func TestLimits(t *testing.T) {
 			t.Errorf("%s wrote a cycle", name)
 		}
 	}
-	if _, err := value.Text(nest("a", 64, 1), room); err != nil {
+	if _, err := value.Text(nest(64, 1), room); err != nil {
 		t.Error(err)
 	}
-	if _, err := value.Text(nest("a", 65, 1), room); !fault.Has(err, fault.InvalidValue) {
+	if _, err := value.Text(nest(65, 1), room); !fault.Has(err, fault.InvalidValue) {
 		t.Errorf("65 lists deep: %v", err)
 	}
 }
@@ -229,7 +230,7 @@ func TestCopy(t *testing.T) {
 	if got := must(value.Str(clone, room)); got != want {
 		t.Errorf("the copy became %s, want %s", got, want)
 	}
-	shared := value.Copy(nest("a", 100_000, 2)).(*value.List)
+	shared := value.Copy(nest(100_000, 2)).(*value.List)
 	if shared.Items[0] != shared.Items[1] {
 		t.Error("the copy does not share what the original does")
 	}

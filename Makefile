@@ -7,6 +7,10 @@ PYTHON_TOOLS := $(TOOLS)/buf $(TOOLS)/mypy $(TOOLS)/ruff
 # mypy reads the types of the libraries that workers import.
 PYTHON_PINS := scripts/requirements-tools.txt internal/engine/python/pyenv/requirements.txt
 
+LLAMA_CPP_VERSION := 9222
+LLAMA_SERVER ?= .tools/llama.cpp-$(LLAMA_CPP_VERSION)/bin/llama-server
+LIVE_MODEL := .tools/live/smollm2-360m-instruct.gguf
+
 .DELETE_ON_ERROR:
 .PHONY: build demo test test-live lint lint-go lint-proto lint-python lint-generated lint-platforms \
 	generate protos protodeps tools clean
@@ -20,13 +24,21 @@ demo:
 test:
 	go test -race ./...
 
+# With OPENAI_BASE_URL, MODEL is one of that server's. Without, llama.cpp serves a small one.
+LIVE_TEST = go test -tags live -count=1 -v ./internal/live -model
+ifdef OPENAI_BASE_URL
 test-live:
-	scripts/with-model go test -tags live -count=1 -v ./internal/live
+	$(LIVE_TEST) $(or $(MODEL),$(error name a model of $$OPENAI_BASE_URL, as in MODEL=openai-chat:gpt-4.1))
+else
+test-live: $(LLAMA_SERVER) $(LIVE_MODEL)
+	$(PYTHON) scripts/with_model.py $(LLAMA_SERVER) $(LIVE_MODEL) $(LIVE_TEST) openai-chat:smollm2
+endif
 
 lint: lint-go lint-proto lint-python lint-generated lint-platforms
 
+# With the settings of `build`, so that neither compiles the dependencies again.
 lint-go: $(TOOLS)/golangci-lint
-	$(TOOLS)/golangci-lint run
+	CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" $(TOOLS)/golangci-lint run
 
 lint-proto: $(TOOLS)/buf protodeps
 	$(TOOLS)/buf lint
@@ -82,3 +94,11 @@ ifneq ($(shell command -v micromamba),)
 else
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 endif
+
+.tools/llama.cpp-$(LLAMA_CPP_VERSION)/bin/llama-server:
+	@command -v micromamba >/dev/null || { echo 'install micromamba, or set LLAMA_SERVER or OPENAI_BASE_URL' >&2; exit 1; }
+	micromamba create --quiet --yes --prefix "$(abspath $(@D)/..)" --channel conda-forge 'llama.cpp=$(LLAMA_CPP_VERSION)=cpu*'
+
+$(LIVE_MODEL): scripts/make_gguf.py | .tools/venv/installed
+	@mkdir -p $(@D)
+	.tools/venv/bin/python $< $@

@@ -123,10 +123,11 @@ func (p *Provider) rejected(response *http.Response) *model.Error {
 	switch {
 	case response.StatusCode == http.StatusUnauthorized:
 		failure.Message += "; check " + p.config.KeyName // Its own words may quote a part of the key.
-	case response.StatusCode == http.StatusNotFound && problem.Code != "model_not_found" && !strings.Contains(p.config.BaseURL.Path, "/v1"):
-		failure.Message += "; a base URL usually ends in /v1"
 	case problem.Message != "":
 		failure.Message += ": " + p.secrets.Quote(problem.Message)
+	}
+	if response.StatusCode == http.StatusNotFound && strings.Trim(p.config.BaseURL.Path, "/") == "" {
+		failure.Message += "; a base URL usually ends in /v1"
 	}
 	return failure
 }

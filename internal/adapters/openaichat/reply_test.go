@@ -223,6 +223,11 @@ func TestStatuses(t *testing.T) {
 	}
 }
 
+func TestBaseURLWithoutVersion(t *testing.T) {
+	_, err := provider(t, strings.TrimSuffix(modeltest.New(t).URL, "/v1")).Generate(t.Context(), prompt(), nil)
+	wantFailure(t, err, fault.ModelFailed, "usually ends in /v1")
+}
+
 func limited(limits httpcall.Limits) func(*Config) {
 	return func(c *Config) { c.Client = httpcall.NewClient(limits) }
 }

@@ -92,7 +92,7 @@ func fields(t *testing.T, sent modeltest.Request, except ...string) map[string]s
 	return text
 }
 
-func wantFailure(t *testing.T, err error, reason fault.Reason, words string) *model.Error {
+func wantFailure(t *testing.T, err error, reason fault.Reason, words string) model.Error {
 	t.Helper()
 	e, ok := errors.AsType[*model.Error](err)
 	if !ok || e.Reason != reason || !strings.Contains(e.Message, words) {
@@ -101,7 +101,7 @@ func wantFailure(t *testing.T, err error, reason fault.Reason, words string) *mo
 	if strings.Contains(e.Message, modeltest.Key[:8]) {
 		t.Errorf("the key is in %q", e.Message)
 	}
-	return e
+	return *e
 }
 
 func TestPlainRequestHasNothingElse(t *testing.T) {

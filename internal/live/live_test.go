@@ -1,0 +1,134 @@
+//go:build live
+
+package live
+
+import (
+	"context"
+	"flag"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest"
+
+	"github.com/kedid/kedid/client"
+	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/daemon"
+)
+
+var modelName = flag.String("model", "", "the model to test, as provider:name")
+
+// connect starts a daemon whose providers come from the environment.
+func connect(t *testing.T) *client.Client {
+	t.Helper()
+	config, err := daemon.Parse([]string{"--model", *modelName})
+	if err != nil {
+		t.Fatal(err)
+	}
+	d, err := daemon.New(config, zaptest.NewLogger(t, zaptest.Level(zap.WarnLevel)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, err := daemon.Listen("127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	served := make(chan error)
+	go func() { served <- d.Serve(t.Context(), listener) }()
+	t.Cleanup(func() {
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+	})
+
+	c, err := client.Dial(listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func TestTypedCapture(t *testing.T) {
+	type Person struct {
+		Name string `json:"name" jsonschema:"pattern=[A-Z]"`
+		Age  int    `json:"age" jsonschema:"minimum=0,maximum=150"`
+	}
+	program := &client.Program{
+		Types: []*client.Type{client.TypeOf[Person]()},
+		Queries: []client.Query{{
+			Name:    "extract",
+			Source:  ">> Maria is 34 years old. Her name and age are [person: Person].\n= `person`",
+			Returns: "Person",
+			Options: client.Options{Settings: map[string]any{"temperature": 0, "max_tokens": 1000}},
+		}},
+	}
+
+	var got Person
+	var deltas strings.Builder
+	err := connect(t).Run(t.Context(), program, client.Input{
+		Query:      "extract",
+		TextDeltas: true,
+		Observer:   func(e *kediv1.Event) { deltas.WriteString(e.GetTextDelta().GetText()) },
+	}, &got)
+	t.Logf("the model wrote %q", &deltas)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := (Person{"Maria", 34}); got != want || !strings.Contains(deltas.String(), "34") {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestApprovedToolCall(t *testing.T) {
+	type Refund struct {
+		Order   string `json:"order"`
+		Dollars int    `json:"dollars"`
+	}
+	type Receipt struct {
+		Number int `json:"receipt_number"`
+	}
+	var asked, paid []Refund
+	refund := &client.Tool{
+		Name: "refund", Description: "Refund an order.",
+		Body: client.Func(func(_ context.Context, r Refund) (Receipt, error) {
+			paid = append(paid, r)
+			return Receipt{7315}, nil
+		}),
+	}
+	program := &client.Program{Queries: []client.Query{{
+		Name:    "settle",
+		Source:  "> use: refund\n>> Refund 40 dollars on order A-17. The number of the receipt is [receipt_number: int].\n= `receipt_number`",
+		Returns: "int",
+		Options: client.Options{
+			Tools:    []*client.Tool{refund},
+			Settings: map[string]any{"temperature": 0, "max_tokens": 1000, "parallel_tool_calls": false},
+		},
+	}}}
+
+	var receipt int
+	err := connect(t).Run(t.Context(), program, client.Input{
+		Query: "settle",
+		Approver: func(_ context.Context, request *client.ApprovalRequest) (client.Decision, error) {
+			var r Refund
+			err := request.Decode(&r)
+			asked = append(asked, r)
+			return client.Edit(Refund{r.Order, 25}), err
+		},
+		Observer: func(e *kediv1.Event) { t.Log(e) },
+	}, &receipt)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]Refund{{"A-17", 40}}, asked); diff != "" {
+		t.Errorf("put to the approver (-want +got):\n%s", diff)
+	}
+	if diff := cmp.Diff([]Refund{{"A-17", 25}}, paid); diff != "" {
+		t.Errorf("paid (-want +got):\n%s", diff)
+	}
+	// Only the tool's result can have told the model this.
+	if receipt != 7315 {
+		t.Errorf("got the receipt %d", receipt)
+	}
+}

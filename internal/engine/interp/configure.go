@@ -122,6 +122,9 @@ func (b *block) strings(entry *syntax.Entry, into any) error {
 
 func (b *block) child(name *syntax.Setting) (*agent.Profile, error) {
 	v, err := b.lookUp(syntax.Ident{Pos: name.Pos, Name: name.Plain})
+	if declaration := b.scope.find(declared(name.Plain)); declaration != nil {
+		v = declaration.value
+	}
 	profile, ok := v.(*agent.Profile)
 	if !ok && err == nil {
 		err = mistake("TypeError", "a subagent is a profile, and %s is not one", name.Plain)

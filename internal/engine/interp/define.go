@@ -17,9 +17,9 @@ func (b *block) definition(stmt syntax.Stmt) (name string, v value.Value) {
 	case *syntax.Record:
 		return s.Name.Name, types.NewRecord(s.Name.Name)
 	case *syntax.Profile:
-		return s.Name.Name, b.profile(s)
+		return declared(s.Name.Name), b.profile(s)
 	case *syntax.Capability:
-		return s.Name.Name, &capability{node: s, home: b}
+		return declared(s.Name.Name), &capability{node: s, home: b}
 	default:
 		return "", nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -122,16 +121,20 @@ func (m *Module) export(file *syntax.File) error {
 			continue
 		}
 		for name, b := range own {
-			if s.All && !strings.HasPrefix(name, "_") {
+			if s.All && !strings.HasPrefix(strings.TrimPrefix(name, declaredMark), "_") {
 				m.exports[name] = *b
 			}
 		}
 		for _, id := range s.Names {
-			b, ok := own[id.Name]
-			if !ok {
+			found := false
+			for _, key := range []string{id.Name, declared(id.Name)} {
+				if b, ok := own[key]; ok {
+					m.exports[key], found = *b, true
+				}
+			}
+			if !found {
 				return m.block.place(m.block.unknown(id.Name), id.Pos)
 			}
-			m.exports[id.Name] = *b
 		}
 	}
 	return nil
@@ -149,12 +152,16 @@ func (b *block) bindImport(s *syntax.Import) error {
 		return b.Meter.Work(64 * len(exports))
 	}
 	for _, id := range s.Names {
-		export, ok := exports[id.Name]
-		if !ok {
-			hint := diag.Suggest(id.Name, slices.Collect(maps.Keys(exports)))
-			return b.place(mistake("NameError", "the module %s does not export %q%s", s.Path, id.Name, hint), id.Pos)
+		found := false
+		for _, key := range []string{id.Name, declared(id.Name)} {
+			if export, ok := exports[key]; ok {
+				b.scope.bind(key, export)
+				found = true
+			}
 		}
-		b.scope.bind(id.Name, export)
+		if !found {
+			return b.place(mistake("NameError", "the module %s does not export %q", s.Path, id.Name), id.Pos)
+		}
 	}
 	return nil
 }

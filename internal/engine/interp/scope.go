@@ -1,8 +1,8 @@
 package interp
 
 import (
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/syntax"
@@ -12,6 +12,12 @@ import (
 
 // argsName is visible everywhere, and can never be bound.
 const argsName = "args"
+
+// declared returns the key under which a `> profile:` or `> capability:` is bound. These have a
+// namespace of their own, behind the one that values, procedures and types share.
+func declared(name string) string { return declaredMark + name }
+
+const declaredMark = ">"
 
 type scope struct {
 	outer    *scope
@@ -54,6 +60,9 @@ func (b *block) Lookup(name string) (value.Value, bool, error) {
 	}
 	found := b.scope.find(name)
 	if found == nil {
+		found = b.scope.find(declared(name))
+	}
+	if found == nil {
 		return nil, false, nil
 	}
 	if found.promise == nil {
@@ -71,7 +80,9 @@ func (b *block) Lookup(name string) (value.Value, bool, error) {
 func (b *block) Names() []string {
 	names := []string{argsName}
 	for s := b.scope; s != nil; s = s.outer {
-		names = slices.AppendSeq(names, maps.Keys(s.bindings))
+		for key := range s.bindings {
+			names = append(names, strings.TrimPrefix(key, declaredMark))
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

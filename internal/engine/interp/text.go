@@ -140,7 +140,11 @@ func (b *block) operand(operand syntax.Operand) (value.Value, error) {
 }
 
 func (b *block) call(call *syntax.Call) (value.Value, error) {
-	callee, err := b.lookUp(call.Func)
+	// Any callable will do, so the name means what it would in Python, built-ins included.
+	callee, ok, err := b.Lookup(call.Func.Name)
+	if !ok {
+		callee, err = b.eval(&syntax.Python{Pos: call.Func.Pos, Code: call.Func.Name, Simple: &call.Func})
+	}
 	if err != nil {
 		return nil, err
 	}

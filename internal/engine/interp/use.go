@@ -75,11 +75,28 @@ func (b *block) eachUsable(s *syntax.Use, use func(name string, u usable) error)
 	})
 }
 
+// usable takes a procedure, a callable or a capability value before a declaration of the same name.
 func (b *block) usable(id syntax.Ident) (u usable, err error) {
 	v, err := b.lookUp(id)
-	if err != nil {
-		return u, err
+	if declaration := b.scope.find(declared(id.Name)); declaration != nil && err == nil {
+		if v == declaration.value {
+			v, _, err = b.Backend.Prelude(id.File, id.Name)
+		}
+		if err == nil && v != nil {
+			u, err = b.asUsable(v)
+		}
+		v = declaration.value
 	}
+	if u == (usable{}) && err == nil {
+		u, err = b.asUsable(v)
+	}
+	if u == (usable{}) && err == nil {
+		err = mistake("TypeError", "%s is %s, and only a tool, a profile or a capability can be used", id.Name, value.TypeName(v))
+	}
+	return u, err
+}
+
+func (b *block) asUsable(v value.Value) (u usable, err error) {
 	switch v := v.(type) {
 	case backend.Function:
 		u.tool, err = v.Tool()
@@ -91,9 +108,6 @@ func (b *block) usable(id syntax.Ident) (u usable, err error) {
 		u.profile = v
 	default:
 		u.tool, u.capability, err = b.Backend.Usable(v)
-	}
-	if u == (usable{}) && err == nil {
-		err = mistake("TypeError", "%s is %s, and only a tool, a profile or a capability can be used", id.Name, value.TypeName(v))
 	}
 	return u, err
 }

@@ -22,7 +22,7 @@ const (
 
 // maxSteps bounds the work of one Check or Decode, at a few seconds. A step is one part of a value tried
 // against one type; long texts, long numbers and patterns cost more. A 4 MiB value has 2 million parts at most.
-const maxSteps = 10_000_000
+var maxSteps = 10_000_000
 
 // Check returns v as a value of t. Nothing is converted but an int to a float. Lists, sets and dicts come
 // back as fresh containers; records, and whatever meets Any, come back themselves.
@@ -240,7 +240,10 @@ func (j *judge) scalar(v value.Value, t *Type) verdict {
 	} else {
 		result.value, result.fit = admit(v, t.Kind)
 	}
-	spelled := j.inKey && (t.Kind == KindInt || t.Kind == KindFloat || t.Kind == KindBool)
+	spelled := j.inKey && (t.Kind.numeric() || t.Kind == KindBool)
+	if spelled {
+		result.fit = min(result.fit, coerced)
+	}
 	if result.fit == unfit || result.fit == coerced && !j.coerces(t) && !spelled {
 		return mismatch(v, t)
 	}

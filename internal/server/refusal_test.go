@@ -96,7 +96,7 @@ func TestAMalformedStartNamesPlaceAndCause(t *testing.T) {
 		{`entry: "missing.kedi"`, "", request, "entry"},
 		{"", "approval: 9", request, "start.approval"},
 		{"", "ceiling { mutating: 9 }", request, "ceiling.mutating"},
-		{"", "suites: SUITES_TESTS", request, "suites"},
+		{"", "tests: true", request, "tests"},
 		{"", "timeout { seconds: -1 }", request, "timeout"},
 
 		{`types { name: "T" fields { name: "a" type: "list[" } }`, "", program, "types[T].fields[a]"},

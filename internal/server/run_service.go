@@ -114,11 +114,6 @@ func (s *runService) open(stream kediv1.RunService_RunServer) (*exchange, error)
 	return x, nil
 }
 
-var suites = map[kediv1.Start_Suites]engine.Suites{
-	kediv1.Start_SUITES_TESTS: engine.Tests,
-	kediv1.Start_SUITES_EVALS: engine.Evals,
-}
-
 func specOf(start *kediv1.Start) (runs.Spec, error) {
 	source, err := sourceOf(start.GetProgram())
 	if err != nil {
@@ -128,7 +123,7 @@ func specOf(start *kediv1.Start) (runs.Spec, error) {
 		Source: source,
 		Input: engine.Input{
 			Query:     start.Query,
-			Suites:    suites[start.Suites],
+			Tests:     start.Tests,
 			Arguments: optionalJSON(start.Arguments),
 			Model:     start.Model,
 			Approval:  definePolicy(start.Approval),

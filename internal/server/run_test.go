@@ -60,10 +60,10 @@ func TestAStartsModelLiesBetweenDefaultsAndOptions(t *testing.T) {
 	w.refuses(query(t, using(), "", `model: "scripted:replies.json"`), codes.FailedPrecondition, "UNKNOWN_MODEL")
 }
 
-func TestSuitesRunInsteadOfTheEntry(t *testing.T) {
+func TestTestsRunInsteadOfTheEntry(t *testing.T) {
 	pyenv.ForTest(t)
 	source := "@same(word):\n  = <word>\n@test: same:\n  > case: holds:\n    `print('checking')`\n= never"
-	c := newWorldWith(t, []string{"--unsafe-python"}).run(entry(t, source, "", "suites: SUITES_TESTS"))
+	c := newWorldWith(t, []string{"--unsafe-python"}).run(entry(t, source, "", "tests: true"))
 	wantEqual(t, strings.TrimSpace(await(c, (*kediv1.Event).GetPrinted).Text), "checking")
 	if report := await(c, (*kediv1.Event).GetResult).Value; !strings.Contains(report, `"holds"`) {
 		t.Errorf("the report is %s", report)

@@ -582,7 +582,8 @@ func (x *Started) GetWarnings() []*Diagnostic {
 // What a run gave.
 type Result struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The value, in JSON text. For suites, a report with the keys "cases" and "evals".
+	// The value, in JSON text. For tests it is an object whose "cases" each have a "suite", "name",
+	// "file" and "line", and an "error" if they failed.
 	Value string `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
 	// What the whole run used.
 	Usage         *Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`

@@ -23,59 +23,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// The kinds of suite in a program.
-type Start_Suites int32
-
-const (
-	// Run the query or the entry.
-	Start_SUITES_UNSPECIFIED Start_Suites = 0
-	// Run the entry's tests.
-	Start_SUITES_TESTS Start_Suites = 1
-	// Run the entry's evals.
-	Start_SUITES_EVALS Start_Suites = 2
-)
-
-// Enum value maps for Start_Suites.
-var (
-	Start_Suites_name = map[int32]string{
-		0: "SUITES_UNSPECIFIED",
-		1: "SUITES_TESTS",
-		2: "SUITES_EVALS",
-	}
-	Start_Suites_value = map[string]int32{
-		"SUITES_UNSPECIFIED": 0,
-		"SUITES_TESTS":       1,
-		"SUITES_EVALS":       2,
-	}
-)
-
-func (x Start_Suites) Enum() *Start_Suites {
-	p := new(Start_Suites)
-	*p = x
-	return p
-}
-
-func (x Start_Suites) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Start_Suites) Descriptor() protoreflect.EnumDescriptor {
-	return file_kedi_v1_run_service_proto_enumTypes[0].Descriptor()
-}
-
-func (Start_Suites) Type() protoreflect.EnumType {
-	return &file_kedi_v1_run_service_proto_enumTypes[0]
-}
-
-func (x Start_Suites) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Start_Suites.Descriptor instead.
-func (Start_Suites) EnumDescriptor() ([]byte, []int) {
-	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{1, 0}
-}
-
 // A message from the client on Run.
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -227,8 +174,8 @@ type Start struct {
 	Query string `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
 	// A JSON object: the query's arguments by name, or the entry's `args`.
 	Arguments string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
-	// Runs the entry's suites instead.
-	Suites Start_Suites `protobuf:"varint,4,opt,name=suites,proto3,enum=kedi.v1.Start_Suites" json:"suites,omitempty"`
+	// Runs the entry's `@test` suites instead. A case that fails is in the report, and does not fail the run.
+	Tests bool `protobuf:"varint,4,opt,name=tests,proto3" json:"tests,omitempty"`
 	// The model, as "provider:name". It overrides the program's `defaults`, but neither a query's
 	// options nor the source.
 	Model string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
@@ -311,11 +258,11 @@ func (x *Start) GetArguments() string {
 	return ""
 }
 
-func (x *Start) GetSuites() Start_Suites {
+func (x *Start) GetTests() bool {
 	if x != nil {
-		return x.Suites
+		return x.Tests
 	}
-	return Start_SUITES_UNSPECIFIED
+	return false
 }
 
 func (x *Start) GetModel() string {
@@ -554,12 +501,12 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"\x11approval_decision\x18\x03 \x01(\v2\x19.kedi.v1.ApprovalDecisionH\x00R\x10approvalDecision\x12<\n" +
 	"\rhook_decision\x18\x04 \x01(\v2\x15.kedi.v1.HookDecisionH\x00R\fhookDecision\x12)\n" +
 	"\x06cancel\x18\x05 \x01(\v2\x0f.kedi.v1.CancelH\x00R\x06cancelB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xbe\x06\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xcd\x05\n" +
 	"\x05Start\x12,\n" +
 	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramH\x00R\aprogram\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\tR\targuments\x127\n" +
-	"\x06suites\x18\x04 \x01(\x0e2\x15.kedi.v1.Start.SuitesB\b\xbaH\x05\x82\x01\x02\x10\x01R\x06suites\x12\x1e\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\x12\x14\n" +
+	"\x05tests\x18\x04 \x01(\bR\x05tests\x12\x1e\n" +
 	"\x05model\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x05model\x125\n" +
 	"\bapproval\x18\x06 \x01(\x0e2\x0f.kedi.v1.PolicyB\b\xbaH\x05\x82\x01\x02\x10\x01R\bapproval\x12*\n" +
 	"\aceiling\x18\a \x01(\v2\x10.kedi.v1.CeilingR\aceiling\x12=\n" +
@@ -572,12 +519,8 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"textDeltas\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +
-	"\x06Suites\x12\x16\n" +
-	"\x12SUITES_UNSPECIFIED\x10\x00\x12\x10\n" +
-	"\fSUITES_TESTS\x10\x01\x12\x10\n" +
-	"\fSUITES_EVALS\x10\x02:c\xbaH`\x1a^\n" +
-	"\fstart.suites\x12&suites cannot be combined with a query\x1a&!(has(this.suites) && has(this.query))B\x0f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:[\xbaHX\x1aV\n" +
+	"\vstart.tests\x12%tests cannot be combined with a query\x1a !(this.tests && has(this.query))B\x0f\n" +
 	"\x06source\x12\x05\xbaH\x02\b\x01\"*\n" +
 	"\x06Cancel\x12 \n" +
 	"\x06reason\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06reason\"=\n" +
@@ -605,50 +548,47 @@ func file_kedi_v1_run_service_proto_rawDescGZIP() []byte {
 	return file_kedi_v1_run_service_proto_rawDescData
 }
 
-var file_kedi_v1_run_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_kedi_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_kedi_v1_run_service_proto_goTypes = []any{
-	(Start_Suites)(0),           // 0: kedi.v1.Start.Suites
-	(*RunRequest)(nil),          // 1: kedi.v1.RunRequest
-	(*Start)(nil),               // 2: kedi.v1.Start
-	(*Cancel)(nil),              // 3: kedi.v1.Cancel
-	(*InvokeRequest)(nil),       // 4: kedi.v1.InvokeRequest
-	(*InvokeResponse)(nil),      // 5: kedi.v1.InvokeResponse
-	nil,                         // 6: kedi.v1.Start.LabelsEntry
-	(*ToolResult)(nil),          // 7: kedi.v1.ToolResult
-	(*ApprovalDecision)(nil),    // 8: kedi.v1.ApprovalDecision
-	(*HookDecision)(nil),        // 9: kedi.v1.HookDecision
-	(*Program)(nil),             // 10: kedi.v1.Program
-	(Policy)(0),                 // 11: kedi.v1.Policy
-	(*Ceiling)(nil),             // 12: kedi.v1.Ceiling
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
-	(*Usage)(nil),               // 14: kedi.v1.Usage
-	(*Event)(nil),               // 15: kedi.v1.Event
+	(*RunRequest)(nil),          // 0: kedi.v1.RunRequest
+	(*Start)(nil),               // 1: kedi.v1.Start
+	(*Cancel)(nil),              // 2: kedi.v1.Cancel
+	(*InvokeRequest)(nil),       // 3: kedi.v1.InvokeRequest
+	(*InvokeResponse)(nil),      // 4: kedi.v1.InvokeResponse
+	nil,                         // 5: kedi.v1.Start.LabelsEntry
+	(*ToolResult)(nil),          // 6: kedi.v1.ToolResult
+	(*ApprovalDecision)(nil),    // 7: kedi.v1.ApprovalDecision
+	(*HookDecision)(nil),        // 8: kedi.v1.HookDecision
+	(*Program)(nil),             // 9: kedi.v1.Program
+	(Policy)(0),                 // 10: kedi.v1.Policy
+	(*Ceiling)(nil),             // 11: kedi.v1.Ceiling
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	(*Usage)(nil),               // 13: kedi.v1.Usage
+	(*Event)(nil),               // 14: kedi.v1.Event
 }
 var file_kedi_v1_run_service_proto_depIdxs = []int32{
-	2,  // 0: kedi.v1.RunRequest.start:type_name -> kedi.v1.Start
-	7,  // 1: kedi.v1.RunRequest.tool_result:type_name -> kedi.v1.ToolResult
-	8,  // 2: kedi.v1.RunRequest.approval_decision:type_name -> kedi.v1.ApprovalDecision
-	9,  // 3: kedi.v1.RunRequest.hook_decision:type_name -> kedi.v1.HookDecision
-	3,  // 4: kedi.v1.RunRequest.cancel:type_name -> kedi.v1.Cancel
-	10, // 5: kedi.v1.Start.program:type_name -> kedi.v1.Program
-	0,  // 6: kedi.v1.Start.suites:type_name -> kedi.v1.Start.Suites
-	11, // 7: kedi.v1.Start.approval:type_name -> kedi.v1.Policy
-	12, // 8: kedi.v1.Start.ceiling:type_name -> kedi.v1.Ceiling
-	13, // 9: kedi.v1.Start.timeout:type_name -> google.protobuf.Duration
-	13, // 10: kedi.v1.Start.approval_timeout:type_name -> google.protobuf.Duration
-	6,  // 11: kedi.v1.Start.labels:type_name -> kedi.v1.Start.LabelsEntry
-	2,  // 12: kedi.v1.InvokeRequest.start:type_name -> kedi.v1.Start
-	14, // 13: kedi.v1.InvokeResponse.usage:type_name -> kedi.v1.Usage
-	1,  // 14: kedi.v1.RunService.Run:input_type -> kedi.v1.RunRequest
-	4,  // 15: kedi.v1.RunService.Invoke:input_type -> kedi.v1.InvokeRequest
-	15, // 16: kedi.v1.RunService.Run:output_type -> kedi.v1.Event
-	5,  // 17: kedi.v1.RunService.Invoke:output_type -> kedi.v1.InvokeResponse
-	16, // [16:18] is the sub-list for method output_type
-	14, // [14:16] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	1,  // 0: kedi.v1.RunRequest.start:type_name -> kedi.v1.Start
+	6,  // 1: kedi.v1.RunRequest.tool_result:type_name -> kedi.v1.ToolResult
+	7,  // 2: kedi.v1.RunRequest.approval_decision:type_name -> kedi.v1.ApprovalDecision
+	8,  // 3: kedi.v1.RunRequest.hook_decision:type_name -> kedi.v1.HookDecision
+	2,  // 4: kedi.v1.RunRequest.cancel:type_name -> kedi.v1.Cancel
+	9,  // 5: kedi.v1.Start.program:type_name -> kedi.v1.Program
+	10, // 6: kedi.v1.Start.approval:type_name -> kedi.v1.Policy
+	11, // 7: kedi.v1.Start.ceiling:type_name -> kedi.v1.Ceiling
+	12, // 8: kedi.v1.Start.timeout:type_name -> google.protobuf.Duration
+	12, // 9: kedi.v1.Start.approval_timeout:type_name -> google.protobuf.Duration
+	5,  // 10: kedi.v1.Start.labels:type_name -> kedi.v1.Start.LabelsEntry
+	1,  // 11: kedi.v1.InvokeRequest.start:type_name -> kedi.v1.Start
+	13, // 12: kedi.v1.InvokeResponse.usage:type_name -> kedi.v1.Usage
+	0,  // 13: kedi.v1.RunService.Run:input_type -> kedi.v1.RunRequest
+	3,  // 14: kedi.v1.RunService.Invoke:input_type -> kedi.v1.InvokeRequest
+	14, // 15: kedi.v1.RunService.Run:output_type -> kedi.v1.Event
+	4,  // 16: kedi.v1.RunService.Invoke:output_type -> kedi.v1.InvokeResponse
+	15, // [15:17] is the sub-list for method output_type
+	13, // [13:15] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_run_service_proto_init() }
@@ -677,14 +617,13 @@ func file_kedi_v1_run_service_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_run_service_proto_rawDesc), len(file_kedi_v1_run_service_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      0,
 			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_kedi_v1_run_service_proto_goTypes,
 		DependencyIndexes: file_kedi_v1_run_service_proto_depIdxs,
-		EnumInfos:         file_kedi_v1_run_service_proto_enumTypes,
 		MessageInfos:      file_kedi_v1_run_service_proto_msgTypes,
 	}.Build()
 	File_kedi_v1_run_service_proto = out.File

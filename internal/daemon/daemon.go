@@ -16,6 +16,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/python"
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 	"github.com/kedid/kedid/internal/engine/python/worker"
+	"github.com/kedid/kedid/internal/engine/script"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/server"
 )
@@ -25,11 +26,12 @@ const farewell = 2 * time.Second
 
 // A Daemon serves the API once.
 type Daemon struct {
-	log    *zap.Logger
-	drain  time.Duration
-	python *python.Engine
-	runs   *runs.Manager
-	server *server.Server
+	log     *zap.Logger
+	drain   time.Duration
+	python  *python.Engine
+	scripts *script.Engine
+	runs    *runs.Manager
+	server  *server.Server
 }
 
 // New returns a Daemon. It starts nothing, so one that never serves needs no closing.
@@ -51,7 +53,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	}
 
 	d := &Daemon{log: log, drain: config.Drain}
-	d.python = python.New(worker.Config{
+	workers := worker.Config{
 		Python:      pyenv.Find,
 		Sandbox:     !config.UnsafePython,
 		Warm:        config.warmWorkers,
@@ -60,12 +62,14 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		Wall:        config.MaxPythonWall,
 		Memory:      int64(config.MaxPythonMemory),
 		TotalMemory: int64(config.MaxPythonTotalMemory),
-	})
+	}.Shared()
+	d.python, d.scripts = python.New(workers), script.New(workers)
 	d.runs = runs.NewManager(runs.Config{
 		Engine: engine.New(engine.Config{
 			Limits:      config.limits(),
 			Parallel:    int(config.Parallel),
 			Python:      d.python,
+			Scripts:     d.scripts,
 			ForcePython: config.Backend == "python",
 			Dir:         config.ownDir,
 		}),
@@ -119,7 +123,7 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	d.log.Info("stopping", zap.Duration("drain", d.drain))
 	d.stop()
-	return errors.Join(err, d.python.Close())
+	return errors.Join(err, d.python.Close(), d.scripts.Close())
 }
 
 func (d *Daemon) stop() {

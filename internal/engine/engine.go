@@ -9,6 +9,7 @@ package engine
 import (
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/python"
+	"github.com/kedid/kedid/internal/engine/script"
 )
 
 // DefaultParallel is how many calls of one run may be under way at once.
@@ -21,6 +22,8 @@ type Config struct {
 	Parallel int
 	// Python, if nil, refuses the programs that need it.
 	Python *python.Engine
+	// Scripts runs the code that models write. If nil, CodeMode and dynamic workflows are refused.
+	Scripts *script.Engine
 	// ForcePython runs every program on the Python back end.
 	ForcePython bool
 	// Dir is the folder of a program that runs as its user's own, and so works on real files.

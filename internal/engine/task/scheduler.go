@@ -167,6 +167,9 @@ func (s *Scheduler) NewID() effect.ID {
 // Emit reports an event.
 func (s *Scheduler) Emit(event effect.Event) { s.host.Emit(event) }
 
+// Context ends with the run. It is for waiting on a Python worker, which is no effect.
+func (s *Scheduler) Context() context.Context { return s.ctx }
+
 // Now is the run's clock: the time of the last completion.
 func (s *Scheduler) Now() time.Time { return s.now }
 

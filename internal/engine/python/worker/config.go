@@ -46,6 +46,14 @@ type Config struct {
 	Memory      int64         // max-python-memory: what a worker may map beyond the zygote; Linux only
 	TotalMemory int64         // max-python-total-memory: what all workers really use
 	MaxFrame    int           // max-python-frame: zero means the default
+
+	budget *budget
+}
+
+// Shared returns c, such that all pools made from it count towards one MaxWorkers and TotalMemory.
+func (c Config) Shared() Config {
+	c.budget = newBudget(c.MaxWorkers, c.TotalMemory)
+	return c
 }
 
 const defaultMaxFrame = 32 << 20

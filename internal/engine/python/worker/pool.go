@@ -38,7 +38,7 @@ func (g *generation) over() bool {
 // NewPool returns a pool that starts no process until a worker is needed.
 func NewPool(cfg Config) *Pool {
 	cfg.MaxFrame = min(cmp.Or(cfg.MaxFrame, defaultMaxFrame), 1<<30)
-	return &Pool{cfg: cfg, budget: newBudget(cfg.MaxWorkers, cfg.TotalMemory)}
+	return &Pool{cfg: cfg, budget: cmp.Or(cfg.budget, newBudget(cfg.MaxWorkers, cfg.TotalMemory))}
 }
 
 // Start returns a worker that has the program's files. It never waits for another worker to end.

@@ -34,7 +34,7 @@ type Daemon struct {
 	server  *server.Server
 }
 
-// New returns a Daemon. It starts nothing, so one that never serves needs no closing.
+// New returns a Daemon, whose resources Serve releases.
 func New(config Config, log *zap.Logger) (*Daemon, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
@@ -110,6 +110,7 @@ func checkLoopback(address net.Addr) error {
 // cancels the rest, and returns once all has stopped. It closes the listener.
 func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 	if err := checkLoopback(listener.Addr()); err != nil {
+		d.stop()
 		return errors.Join(err, listener.Close())
 	}
 	d.log.Info("serving", zap.Stringer("address", listener.Addr()))

@@ -142,9 +142,5 @@ func (e *ToolError) fault() *fault.Error {
 	}
 	f := fault.New(fault.ToolFailed, "%s: %s", e.Class, e.Message)
 	f.Classes = slices.Concat([]string{e.Class}, e.Ancestors[:min(len(e.Ancestors), maxAncestors)])
-	// Most languages have no such root, and a failure is an ordinary one unless it says otherwise.
-	if !f.Matches("Exception", "BaseException") {
-		f.Raising(f.Classes...)
-	}
 	return f
 }

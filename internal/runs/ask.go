@@ -25,10 +25,7 @@ type caller struct {
 
 func (r *Run) askTool(p *pending, call ToolCall) {
 	if r.ask(p, call.ID, call) {
-		r.after(p, call.Timeout, func() {
-			r.withdraw(p, TimedOut)
-			r.fail(p, effect.ErrTimeout)
-		})
+		r.after(p, call.Timeout, func() { r.timeOut(p) })
 	}
 }
 
@@ -39,11 +36,13 @@ func (r *Run) askHook(p *pending, request *effect.HookCall) {
 		return
 	}
 	if r.ask(p, call.ID, call) {
-		r.after(p, call.Timeout, func() {
-			r.withdraw(p, TimedOut)
-			r.fail(p, fmt.Errorf("the hook %q gave %w", call.Hook, effect.ErrTimeout))
-		})
+		r.after(p, call.Timeout, func() { r.timeOut(p) })
 	}
+}
+
+func (r *Run) timeOut(p *pending) {
+	r.withdraw(p, TimedOut)
+	r.fail(p, effect.ErrTimeout)
 }
 
 func (r *Run) askApproval(p *pending, request effect.Approval) {

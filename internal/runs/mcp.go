@@ -68,7 +68,7 @@ func (r *Run) callServer(p *pending, call ToolCall) {
 		r.fail(p, fault.New(fault.ToolFailed, "the MCP server of the tool %q is not connected", call.Tool))
 		return
 	}
-	r.after(p, call.Timeout, func() { r.fail(p, effect.ErrTimeout) })
+	r.after(p, call.Timeout, func() { r.timeOut(p) })
 	r.work(p, func(ctx context.Context) effect.Completion {
 		result, err := c.Call(ctx, call.Tool, call.Arguments)
 		if err != nil {

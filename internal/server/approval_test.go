@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -188,7 +189,7 @@ func TestHooksEditAndObserve(t *testing.T) {
 
 func TestAHookThatDoesNotContinueStopsTheCall(t *testing.T) {
 	const hooked = `queries { options { hooks { name: "guard" point: HOOK_POINT_PRE_TOOL_USE %s } } }`
-	start := query(t, using("t"), tool(readOnly)+strings.Replace(hooked, "%s", "", 1), "")
+	start := query(t, using("t"), tool(readOnly)+fmt.Sprintf(hooked, ""), "")
 	for _, decision := range []string{"", "action: 99", `action: ACTION_FAIL reason: "broken"`, `action: ACTION_EDIT arguments: "{"`} {
 		c := newWorld(t, calls("t", "{}")).run(start)
 		c.say("hook_decision {ID "+decision+"}", c.hook().Id)
@@ -199,9 +200,9 @@ func TestAHookThatDoesNotContinueStopsTheCall(t *testing.T) {
 	c.say(`hook_decision {ID action: ACTION_DENY reason: "not today"}`, c.hook().Id)
 	c.gives(`"done"`)
 
-	c = newWorld(t, calls("t", "{}")).run(query(t, using("t"), tool(readOnly)+strings.Replace(hooked, "%s", "timeout { nanos: 1000 }", 1), ""))
+	c = newWorld(t, calls("t", "{}")).run(query(t, using("t"), tool(readOnly)+fmt.Sprintf(hooked, "timeout { nanos: 1000 }"), ""))
 	c.hook()
-	c.fails(codes.Aborted, "PROGRAM_FAILED", "guard", "in time")
+	c.fails(codes.FailedPrecondition, "CALLER_CANNOT_ANSWER", "guard", "in time")
 }
 
 func TestSubjectAndLabelsReachEveryRequest(t *testing.T) {

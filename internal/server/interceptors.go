@@ -32,7 +32,6 @@ func interceptors(log *zap.Logger) ([]grpc.ServerOption, error) {
 		logging.WithLogOnEvents(logging.FinishCall),
 		logging.WithLevels(levelOf),
 		logging.WithErrorFields(func(err error) logging.Fields { return logging.Fields{"reason", reasonOf(err)} }),
-		logging.WithDisableLoggingFields(logging.SystemTag[0], logging.ComponentFieldKey, logging.MethodTypeFieldKey),
 	}
 	return []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(
@@ -89,8 +88,10 @@ func (l callLog) Log(_ context.Context, level logging.Level, message string, pai
 	}
 	fields := make([]zap.Field, 0, len(pairs)/2)
 	for it := logging.Fields(pairs).Iterator(); it.Next(); {
-		// An error's text may quote a prompt or an argument. Its reason is logged instead.
-		if key, value := it.At(); key != "grpc.error" {
+		switch key, value := it.At(); key {
+		case "grpc.error": // It may quote a prompt or an argument. Its reason is logged instead.
+		case logging.SystemTag[0], logging.ComponentFieldKey, logging.MethodTypeFieldKey: // They say nothing new.
+		default:
 			fields = append(fields, zap.Any(key, value))
 		}
 	}

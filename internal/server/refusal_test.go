@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -102,14 +103,14 @@ func TestAMalformedStartNamesPlaceAndCause(t *testing.T) {
 		{`types { name: "T" fields { name: "a" type: "list[" } }`, "", program, "types[T].fields[a]"},
 		{`types { name: "T" fields { name: "a" type: "Nope" } }`, "", program, "types[T].fields[a]|Nope"},
 		{`types { name: "T" fields { name: "a" default_value: "{" } }`, "", program, "types[T].fields[a]"},
-		{`types { name: "T" } types { name: "T" }`, "", program, "types[T]"},
+		{`types { name: "T" } types { name: "T" }`, "", program, "types[1]|twice"},
 		{`types { name: "not a name" }`, "", program, "not a name"},
 		{`types { name: "T" json_schema: "{" }`, "", program, "types[T]"},
 		{`types { name: "T" alias: "T" }`, "", program, "types[T]"},
 		{`types { name: "T" alias: "str" constraints { ge: "1" } }`, "", program, "types[T]|ge"},
 		{`types { name: "T" alias: "int" constraints { pattern: "a" } }`, "", program, "types[T]|pattern"},
 		{`types { name: "T" alias: "int" constraints { le: "six" } }`, "", program, "types[T]|le"},
-		{`types { name: "T" alias: "int" constraints { le: "" } }`, "", program, "types[T]|le"},
+		{`types { name: "T" alias: "int" constraints { le: "" } }`, "", request, "constraints.le"},
 		{`types { name: "T" alias: "int" constraints { multiple_of: "0" } }`, "", program, "types[T]|multiple_of"},
 		{`types { name: "T" alias: "str" constraints { pattern: "(?=a)" } }`, "", program, "types[T]|pattern"},
 		{`tools { name: "t" parameters { name: "n" type: "Nope" } }`, "", program, "tools[t].parameters[n]|Nope"},
@@ -181,13 +182,13 @@ func TestEachLimitIsNamed(t *testing.T) {
 		"max-call-depth=10":      entry(t, "@f():\n  = <f()>\n= <f()>", "", ""),
 		"max-call-requests=2":    query(t, using("t"), tool(""), ""),
 		"max-run-requests=2":     query(t, using("t"), tool(""), ""),
-		"max-tasks=2":            query(t, "[a] << A\n[b] << B\n[c] << C\n= <a><b><c>", "", ""),
+		"max-tasks=2":            query(t, "[a] << Say a\n[b] << Say b\n[c] << Say c\n= <a><b><c>", "", ""),
 	} {
 		t.Run(flag, func(t *testing.T) {
 			endless := calls("t", "{}")
 			endless.Repeat = true
 			name, _, _ := strings.Cut(flag, "=")
-			_, err := newWorldWith(t, []string{"--" + flag}, endless).invoke(start)
+			_, err := newWorldWith(t, []string{"--" + flag}, turn{When: "Say", Text: "said", Repeat: true}, endless).invoke(start)
 			wantEqual(t, wantStatus(t, err, codes.ResourceExhausted, "LIMIT_EXCEEDED", name).Limit, name)
 			wantEqual(t, detail[*errdetails.ErrorInfo](err).Metadata["limit"], name)
 		})
@@ -204,6 +205,19 @@ func TestMessagesMayBeLargerThanGRPCsDefault(t *testing.T) {
 	start.Arguments = strings.Repeat(" ", 16<<20)
 	_, err := w.invoke(start)
 	wantEqual(t, status.Code(err), codes.ResourceExhausted)
+}
+
+func TestAMessageOfCountlessFieldsIsNotDecoded(t *testing.T) {
+	w, start := newWorld(t), query(t, "= fine", "", "")
+	start.GetProgram().Tools = slices.Repeat([]*kediv1.Tool{{}}, 300_000)
+	_, unary := w.invoke(start)
+	_, streamed := w.run(start).Recv()
+	for _, err := range []error{unary, streamed} {
+		if !strings.Contains(status.Convert(err).Message(), "at most 200000 fields") {
+			t.Errorf("got %v", err)
+		}
+	}
+	w.gives(query(t, "= fine", "", ""), `"fine"`)
 }
 
 func TestAStatusFitsInSmallTrailers(t *testing.T) {

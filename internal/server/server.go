@@ -41,6 +41,7 @@ func New(config Config) (*Server, error) {
 		return nil, fmt.Errorf("preparing the API's rules: %w", err)
 	}
 	options = append(options,
+		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.MaxSendMsgSize(MaxMessageBytes),
 		// A stream may be silent for days while an approval waits. Pings find the peers that have
@@ -48,6 +49,8 @@ func New(config Config) (*Server, error) {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.ConnectionTimeout(10*time.Second),
+		// Workers keep the stacks that they have grown. When all are busy a call gets a new goroutine.
+		grpc.NumStreamWorkers(64),
 		grpc.WaitForHandlers(true),
 	)
 	s := &Server{Server: grpc.NewServer(options...), health: health.NewServer()}

@@ -135,7 +135,7 @@ func faultOf(err error) *fault.Error {
 		return fault.New(fault.DeadlineExceeded, "the call passed its deadline")
 	case errors.Is(err, context.Canceled) || s.Code() == codes.Canceled:
 		return fault.New(fault.Cancelled, "the call was cancelled")
-	case s.Code() == codes.InvalidArgument: // From validation.
+	case s.Code() == codes.InvalidArgument || s.Code() == codes.Internal: // From validation, or from decoding.
 		return fault.New(invalidRequest, "%s", s.Message())
 	case s.Code() == codes.ResourceExhausted: // From the transport.
 		return fault.New(fault.LimitExceeded, "%s", s.Message())

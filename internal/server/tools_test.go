@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -126,7 +127,8 @@ func TestRetriesFollowRetryOn(t *testing.T) {
 			}
 			if !c.fatal {
 				run.gives(`"done"`)
-			} else if failure := run.fails(codes.Aborted, "TOOL_FAILED", "index down"); !strings.Contains(c.failure, failure.Classes[0]) {
+			} else if failure := run.fails(codes.Aborted, "TOOL_FAILED", "index down"); !strings.Contains(c.failure, failure.Classes[0]) ||
+				len(slices.Compact(slices.Sorted(slices.Values(failure.Classes)))) != len(failure.Classes) {
 				t.Errorf("the classes are %v", failure.Classes)
 			}
 		})

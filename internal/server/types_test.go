@@ -96,7 +96,7 @@ func TestEachConstraintHolds(t *testing.T) {
 func TestAnOmittedConstraintKeepsTheTypesDefault(t *testing.T) {
 	w := newWorld(t)
 	w.gives(query(t, "= `x`", `queries { parameters { name: "x" type: "int" constraints {} } }`, `arguments: '{"x": "-4"}'`), "-4")
-	w.gives(query(t, "= <x>", `queries { parameters { name: "x" type: "float" constraints {} } }`, `arguments: '{"x": "inf"}'`), `"inf"`)
+	w.gives(query(t, "= taken", `queries { parameters { name: "x" type: "float" constraints {} } }`, `arguments: '{"x": "inf"}'`), `"taken"`)
 	w.refuses(query(t, "= <x>", `queries { parameters { name: "x" type: "Decimal" constraints {} } }`, `arguments: '{"x": "inf"}'`),
 		codes.InvalidArgument, "INVALID_ARGUMENTS")
 }

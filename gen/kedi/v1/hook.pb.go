@@ -156,7 +156,7 @@ type Hook struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// When it runs.
 	Point HookPoint `protobuf:"varint,2,opt,name=point,proto3,enum=kedi.v1.HookPoint" json:"point,omitempty"`
-	// How long it may take before it fails the call. Five minutes if omitted.
+	// How long it may take before it fails the run. Five minutes if omitted.
 	Timeout       *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -501,7 +501,7 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"\x11approval_decision\x18\x03 \x01(\v2\x19.kedi.v1.ApprovalDecisionH\x00R\x10approvalDecision\x12<\n" +
 	"\rhook_decision\x18\x04 \x01(\v2\x15.kedi.v1.HookDecisionH\x00R\fhookDecision\x12)\n" +
 	"\x06cancel\x18\x05 \x01(\v2\x0f.kedi.v1.CancelH\x00R\x06cancelB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xcd\x05\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x85\x05\n" +
 	"\x05Start\x12,\n" +
 	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramH\x00R\aprogram\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x1c\n" +
@@ -519,8 +519,9 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"textDeltas\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:[\xbaHX\x1aV\n" +
-	"\vstart.tests\x12%tests cannot be combined with a query\x1a !(this.tests && has(this.query))B\x0f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\xbaH\x10\"\x0e\n" +
+	"\x05query\n" +
+	"\x05testsB\x0f\n" +
 	"\x06source\x12\x05\xbaH\x02\b\x01\"*\n" +
 	"\x06Cancel\x12 \n" +
 	"\x06reason\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06reason\"=\n" +

@@ -519,7 +519,8 @@ type ToolError struct {
 	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	// The exception's class, such as "TimeoutError".
 	ClassName string `protobuf:"bytes,2,opt,name=class_name,json=className,proto3" json:"class_name,omitempty"`
-	// The classes that it derives from, nearest first, such as "OSError" and "Exception".
+	// The classes that it derives from, nearest first, such as "OSError". Those of Python's
+	// built-in exceptions are known, and need not be listed.
 	Ancestors     []string `protobuf:"bytes,3,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -689,7 +690,7 @@ var File_kedi_v1_tool_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xf9\x04\n" +
+	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xa1\x04\n" +
 	"\x04Tool\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12.\n" +
@@ -712,8 +713,10 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"idempotent\x12\x1e\n" +
 	"\n" +
 	"sequential\x18\r \x01(\bR\n" +
-	"sequential:v\xbaHs\x1aq\n" +
-	"\rtool.one_form\x12.a tool has parameters or json_schema, not both\x1a0!(has(this.parameters) && has(this.json_schema))\"1\n" +
+	"sequential:\x1e\xbaH\x1b\"\x19\n" +
+	"\n" +
+	"parameters\n" +
+	"\vjson_schema\"1\n" +
 	"\aRetryOn\x12&\n" +
 	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\xdc\x02\n" +
 	"\bToolCall\x12\x0e\n" +

@@ -59,6 +59,10 @@ func (t *Tool) examine(edit json.RawMessage) (json.RawMessage, approval.Risk, er
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		err = &approval.EditError{Message: violations.Error()}
 	}
+	// An edit that is too deep or too large is refused like any other, and does not end the run.
+	if f, ok := errors.AsType[*fault.Error](err); ok && (f.Limit == "max-nesting" || f.Limit == "max-value-bytes") {
+		err = &approval.EditError{Message: f.Message}
+	}
 	if err != nil {
 		return nil, 0, err
 	}

@@ -106,7 +106,12 @@ func (*clientTool) raised(f fault.Error) error {
 	if !slices.ContainsFunc(interrupts[1:], func(class string) bool { return f.Matches(class) }) {
 		classes = append(classes, "Exception")
 	}
-	f.Classes = classes
+	f.Classes = nil
+	for _, class := range classes {
+		if !f.Matches(class) {
+			f.Classes = append(f.Classes, class)
+		}
+	}
 	return &f
 }
 

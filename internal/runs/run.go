@@ -110,7 +110,8 @@ func (r *Run) deliver() {
 // finish runs body, and then ends all that it left under way.
 func (r *Run) finish(body func() (json.RawMessage, error)) (Result, error) {
 	value, err := r.guard(body)
-	if errors.Is(err, context.Canceled) && r.ctx.Err() != nil {
+	// What is cut short outside the program's tasks, such as compiling, cannot tell why.
+	if err != nil && r.ctx.Err() != nil && fault.From(err).Reason == fault.Program {
 		err = context.Cause(r.ctx)
 	}
 	r.cancel(nil)

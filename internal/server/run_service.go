@@ -87,7 +87,7 @@ func (s *runService) receive(stream kediv1.RunService_RunServer, opened chan<- o
 	}()
 	switch {
 	case x == nil:
-		opened <- opening{err: err}
+		opened <- opening{err: faultOf(err)}
 	case errors.Is(err, io.EOF):
 		x.run.HangUp()
 	default:

@@ -1,6 +1,12 @@
 package engine
 
-import "github.com/kedid/kedid/internal/engine/agent"
+import (
+	"github.com/kedid/kedid/internal/engine/agent"
+	"github.com/kedid/kedid/internal/engine/agent/subagent"
+)
 
-// subagents returns the provider of the tools that delegate.
-func (r *run) subagents() []agent.Provider { return nil }
+// subagents returns the provider of the tools that delegate. The program's own tasks share its limits.
+func (r *run) subagents() []agent.Provider {
+	r.Subagents = subagent.New(r.Runtime, r.Backend, subagent.Limits{})
+	return []agent.Provider{r.Subagents}
+}

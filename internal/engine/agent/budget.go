@@ -12,6 +12,9 @@ type Budget struct {
 	Exceeded func(dimension string, limit int) *fault.Error
 
 	requests, attempts int
+	tokenLimit, tokens int64
+	// private marks the Allowance of a subagent, which binds neither its procedures nor its children.
+	private bool
 }
 
 // A dimension picks one account of a Budget.

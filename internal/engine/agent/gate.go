@@ -89,9 +89,14 @@ func Handler(c Callable) approval.Handler { return handler{code: c} }
 type handler struct {
 	code    Callable
 	runtime *Runtime
+	// owner, if set, is the lineage of the ancestor whose policy this is.
+	owner *lineage
 }
 
 func (h handler) Decide(r approval.Request) (approval.Decision, error) {
+	if h.owner != nil {
+		defer h.runtime.descend(*h.owner)()
+	}
 	state := h.runtime.site().state
 	var decision HandlerDecision
 	err := h.runtime.handle(h.code, HandlerRequest{

@@ -14,7 +14,13 @@ import (
 // hooksAt lists the hooks for a point in the order they run: the ancestors', the agent's, and then
 // those of the capabilities that own the tool.
 func (c *Call) hooksAt(point effect.HookPoint, owned []Hook) []Hook {
-	return slices.DeleteFunc(slices.Concat(c.outer.lineage.hooks, c.State.hooks, owned), func(h Hook) bool {
+	lineage := c.outer.lineage
+	return c.applicable(point, slices.Concat(lineage.hooks, lineage.without(c.State.hooks), owned))
+}
+
+// applicable drops from hooks those that do not run at a point of this call.
+func (c *Call) applicable(point effect.HookPoint, hooks []Hook) []Hook {
+	return slices.DeleteFunc(hooks, func(h Hook) bool {
 		// A program must not escape the client's hooks by making its calls from a handler.
 		return h.Point != point || c.outer.handling && !h.Client
 	})
@@ -69,7 +75,15 @@ func (t *toolCall) event() effect.HookEvent {
 }
 
 func (t *toolCall) preHooks() error {
-	for _, hook := range t.hooksAt(effect.PreToolUse, t.offer.Hooks) {
+	if err := t.decide(t.hooksAt(effect.PreToolUse, t.offer.Hooks)); err != nil {
+		return err
+	}
+	return t.targetHooks()
+}
+
+// decide puts t to pre_tool_use hooks, each of which sees the last one's edit.
+func (t *toolCall) decide(hooks []Hook) error {
+	for _, hook := range hooks {
 		decision, err := t.runHook(hook, t.event())
 		switch {
 		case err != nil:
@@ -116,7 +130,7 @@ func (t *toolCall) failureEvent(failure *fault.Error) effect.HookEvent {
 }
 
 func (t *toolCall) notify(point effect.HookPoint, event effect.HookEvent) error {
-	for _, hook := range t.hooksAt(point, t.offer.Hooks) {
+	for _, hook := range t.hooksAt(point, t.ownersHooks()) {
 		if _, err := t.runHook(hook, event); err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func (c *Call) request(offers []*Offer, output *Output) (model.Message, error) {
 	for _, call := range reply.Message.Calls {
 		size += len(call.Arguments)
 	}
-	return reply.Message, c.Meter.Value(size)
+	return reply.Message, cmp.Or(c.Meter.Value(size), c.State.chargeTokens(reply.Usage))
 }
 
 // generate is the one layer that retries a request: first on the same model, then on each fallback.

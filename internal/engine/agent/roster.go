@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strconv"
 
@@ -20,6 +21,8 @@ type Roster struct {
 type Offer struct {
 	*Tool
 	Grant
+	// Target, if set, finds in valid arguments the subagent that a call is directed at.
+	Target func(arguments json.RawMessage) *Child
 }
 
 // A Child is a subagent as one agent has it.

@@ -81,7 +81,7 @@ func (r *Runtime) Inherit(defined State) State {
 		defined.Model = caller.Model
 	}
 	for _, b := range caller.budgets {
-		if !slices.Contains(defined.budgets, b) {
+		if !b.private && !slices.Contains(defined.budgets, b) {
 			defined.AddBudget(b)
 		}
 	}

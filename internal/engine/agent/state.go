@@ -25,6 +25,8 @@ type State struct {
 	// Output is what the agent must answer with when it is a subagent.
 	Output  *types.Type
 	History History
+	// Started counts the subagents started since `> max_agents:` was last set, if it has been.
+	Started *int
 
 	effort, adapter string
 	settings        Options
@@ -210,6 +212,9 @@ func (s *State) SetOptions(directive string, options Options) {
 		merged := Options(maps.Collect(maps.All(s.options[directive])))
 		maps.Copy(merged, options)
 		options = merged
+	}
+	if directive == "max_agents" {
+		s.Started = new(int)
 	}
 	s.options = with(s.options, directive, options)
 }

@@ -3,10 +3,12 @@
 package interp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/kedid/kedid/internal/engine/agent"
+	"github.com/kedid/kedid/internal/engine/agent/subagent"
 	"github.com/kedid/kedid/internal/engine/backend"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
@@ -19,7 +21,8 @@ import (
 // An Interpreter runs one run. Its methods are for that run's tasks to call.
 type Interpreter struct {
 	*agent.Runtime
-	Backend backend.Backend
+	Backend   backend.Backend
+	Subagents *subagent.Coordinator
 	// Imports holds the file behind each import. Builtin gives the exports of any other.
 	Imports map[*syntax.Import]*syntax.File
 	Builtin func(path string) (map[string]value.Value, error)
@@ -44,6 +47,10 @@ type frame struct {
 	hoisted map[syntax.Stmt]hoisting
 	// calls holds the model calls that the frame has started, and must wait for.
 	calls task.Group
+	// jobs holds the tasks that it has given to subagents.
+	jobs []*job
+	// group, for an arm of a task group, is the frame around the group.
+	group *frame
 	// asTool is set if a model made the call.
 	asTool bool
 }
@@ -116,6 +123,12 @@ func (b *block) exec(stmt syntax.Stmt) (*result, error) {
 		return nil, b.invoke(s)
 	case *syntax.Procedure, *syntax.Record, *syntax.Profile, *syntax.Capability:
 		return nil, b.define(s)
+	case *syntax.Task:
+		return nil, b.startJob(s)
+	case *syntax.Await:
+		return nil, b.await(s)
+	case *syntax.TaskGroup:
+		return nil, b.taskGroup(s)
 	case *syntax.Import:
 		return nil, b.bindImport(s)
 	case *syntax.Export, *syntax.Test, *syntax.Eval:
@@ -132,7 +145,7 @@ func (in *Interpreter) within(f *frame, body func() error) error {
 	t := in.Tasks.Current()
 	defer func(pos diag.Pos) { t.Pos = pos }(t.Pos)
 
-	err := body()
+	err := cmp.Or(body(), in.dismiss(f))
 	if failure := f.calls.Wait(); failure != nil {
 		return failure
 	}

@@ -1,0 +1,83 @@
+package python
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/kedid/kedid/internal/engine/fault"
+)
+
+// An outgoing frame starts an operation, or answers a callback if it has no Op.
+type outgoing struct {
+	ID int    `json:"id"`
+	Op string `json:"op,omitempty"`
+	// Types are defined before Args are read, and the handles in Drop are dropped after.
+	Types []wireValue `json:"types,omitempty"`
+	Args  []wireValue `json:"args,omitempty"`
+	Drop  []int       `json:"drop,omitempty"`
+	Error *wireError  `json:"error,omitempty"`
+	// Now is the run's clock, in microseconds.
+	Now int64 `json:"now,omitempty"`
+}
+
+// An incoming frame is a callback, or ends the operation if it has no Op.
+type incoming struct {
+	Op    string      `json:"op"`
+	Args  []wireValue `json:"args"`
+	Error *wireError  `json:"error"`
+	// Released lists the loans that the worker has finished with.
+	Released []int `json:"released"`
+}
+
+// A wireValue is a value, or the definition of a type. Its Kind says which other fields it has.
+type wireValue struct {
+	Kind    string  `json:"k"`
+	ID      int     `json:"id,omitempty"`
+	Text    string  `json:"s,omitempty"`
+	Numbers []int64 `json:"n,omitempty"`
+	// Only Go sends Items, so nothing that a worker sends is nested.
+	Items sentOnly `json:"items,omitempty"`
+}
+
+type sentOnly []wireValue
+
+func (*sentOnly) UnmarshalJSON([]byte) error { return malformed("a nested value") }
+
+// A wireError is an exception, unless it has a Kind.
+type wireError struct {
+	Kind    string   `json:"kind,omitempty"`
+	Message string   `json:"message,omitempty"`
+	Classes []string `json:"classes,omitempty"`
+	// Loan identifies an error of Go's.
+	Loan int `json:"loan,omitempty"`
+
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	Col  int    `json:"col,omitempty"`
+
+	Violations []struct {
+		Path    []any  `json:"path"`
+		Message string `json:"message"`
+	} `json:"violations,omitempty"`
+}
+
+func parseFrame(data []byte) (*incoming, error) {
+	var frame incoming
+	if err := json.Unmarshal(data, &frame); err != nil {
+		return nil, malformed("a frame that cannot be read")
+	}
+	return &frame, nil
+}
+
+// malformed returns the error for a worker that breaks the protocol by sending what.
+func malformed(what string) *fault.Error {
+	return fault.New(fault.WorkerCrashed, "the Python worker broke the protocol: it sent %s", what)
+}
+
+// clip bounds a text from the worker that Go keeps or shows.
+func clip(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return strings.ToValidUTF8(text[:n], "") + "..."
+}

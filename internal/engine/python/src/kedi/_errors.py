@@ -1,0 +1,5 @@
+"""The exception by which Kedi's failures reach Python."""
+
+
+class KediExecutionError(Exception):
+    """A failure of a procedure, a model call or a tool. It is also an instance of its cause's class."""

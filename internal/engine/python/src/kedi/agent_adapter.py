@@ -1,0 +1,7 @@
+"""The explicit forms of what an agent is given."""
+
+from kedi._capability import AgentProfile
+from kedi._mcp import McpServerSpec
+from kedi._tools import ToolSpec
+
+__all__ = ["AgentProfile", "McpServerSpec", "ToolSpec"]

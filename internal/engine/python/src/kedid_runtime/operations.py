@@ -1,0 +1,118 @@
+"""What Go may ask of a worker."""
+
+import copy
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Annotated, Any
+
+from kedid_runtime import (
+    adapters,
+    calls,
+    checking,
+    evals,
+    facts,
+    failures,
+    lowering,
+    modules,
+    namespaces,
+    replayable,
+    typenames,
+    wire,
+    writing,
+)
+from kedid_runtime.compiler import Source
+from kedid_runtime.link import Message
+from kedid_runtime.parameters import Parameters
+
+_sources: dict[int, Source] = {}
+
+
+def _start(root: str, max_value: int, seed: str | None) -> None:
+    sys.path.insert(0, root)
+    writing.Limit.size = max_value
+    if seed is not None:
+        replayable.start(seed)
+
+
+def _evaluate(number: int, scope: wire.Loan | None, *source: Any) -> object:
+    if source:
+        _sources[number] = Source(*source)
+    return namespaces.evaluate(_sources[number], scope)
+
+
+def _next(iterator: Iterator[object]) -> list[object]:
+    try:
+        return [next(iterator)]
+    except StopIteration:
+        return []
+
+
+def _close(iterator: object) -> None:
+    if callable(close := getattr(iterator, "close", None)):
+        close()
+
+
+def _type_name(annotation: Any) -> str | None:
+    """Return the name of a type, having refused any constraint that does not fit."""
+    if not adapters.is_type(annotation):
+        return None
+    if not isinstance(annotation, type):
+        adapters.adapter(annotation)
+    return adapters.name(annotation)
+
+
+def _str(value: object) -> str:
+    return str.encode(str(value), errors="backslashreplace").decode()
+
+
+_ONE_RESULT: dict[str, Callable[..., object]] = {
+    "start": _start,
+    "analyze": facts.analyze,
+    "eval": _evaluate,
+    "call": lambda fn, *args: fn(*args),
+    "iterate": iter,
+    "close": _close,
+    "field": getattr,
+    "adopt": lambda value: value,
+    "copy": copy.deepcopy,
+    "type": _type_name,
+    "foreign": typenames.foreign,
+    "annotate": lambda annotation, metadata: Annotated[annotation, metadata],
+    "check": checking.check,
+    "decode": adapters.decode,
+    "schema": adapters.schema,
+    "text": writing.text,
+    "str": _str,
+    "json": writing.to_json,
+    "exception": lowering.exception,
+    "validate": Parameters.canonical,
+    "classify": calls.classify,
+    "run tool": calls.run_tool,
+    "run hook": calls.run_hook,
+    "run handler": calls.run_handler,
+}
+_MANY_RESULTS: dict[str, Callable[..., Iterable[object]]] = {
+    "prelude": namespaces.prelude_name,
+    "next": _next,
+    "usable": lowering.usable,
+    "tool": lowering.tool,
+    "capability": lowering.capability,
+    "policy": lowering.policy,
+    "hooks": lowering.hooks,
+    "module": modules.exports,
+    "rows": evals.rows,
+    "score": evals.score,
+}
+
+
+def perform(message: Message) -> Message:
+    """Carry out an operation, and return the frame that ends it."""
+    op = message["op"]
+    try:
+        with namespaces.operation():
+            args = wire.accept(message)
+            many = _MANY_RESULTS.get(op)
+            results = list(many(*args)) if many else [_ONE_RESULT[op](*args)]
+        return {"args": [wire.encode(result) for result in results]}
+    except BaseException as error:
+        return {"error": failures.describe(error)}

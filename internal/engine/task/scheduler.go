@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 )
@@ -145,11 +146,26 @@ func (s *Scheduler) Do(request effect.Request) (effect.Completion, error) {
 	id, p := s.NewID(), new(outstanding)
 	s.pending[id] = p
 	s.host.Start(effect.Effect{ID: id, Pos: s.current.Pos, Request: request})
+	if call, ok := request.(*effect.ToolCall); ok && call.Risk != approval.ReadOnly {
+		s.seeThrough(call, p)
+	}
 	if err := p.done.Wait(s); err != nil {
 		s.Abandon(id)
 		return effect.Completion{}, err
 	}
 	return p.completion, p.completion.Err
+}
+
+// seeThrough waits for a risky call even if the task is cancelled. The run goes on after a
+// subagent is stopped, and must not do so without knowing what that subagent has done.
+func (s *Scheduler) seeThrough(call *effect.ToolCall, p *outstanding) {
+	p.done.outlast(s, func() bool { return true })
+	err := p.completion.Err
+	if s.current.cancelled != nil && s.aborted == nil && (errors.Is(err, effect.ErrTimeout) || fault.Has(err, fault.OutcomeUnknown)) {
+		unknown := fault.New(fault.OutcomeUnknown, "the call %s of the tool %q got no answer, and may or may not have taken effect", call.ID, call.Tool)
+		unknown.Pos = s.current.Pos
+		s.abort(unknown)
+	}
 }
 
 // Abandon tells the host that an effect, or what it opened, is no longer wanted.

@@ -27,6 +27,14 @@ func (l *Latch) Wait(s *Scheduler) error {
 	return nil
 }
 
+// outlast blocks while l is closed and worth holds, even if the current task is cancelled.
+func (l *Latch) outlast(s *Scheduler, worth func() bool) {
+	for !l.open && s.aborted == nil && worth() {
+		l.waiters = append(l.waiters, s.current)
+		s.current.block()
+	}
+}
+
 // A Semaphore lets a number of tasks in at once, in the order they came.
 type Semaphore struct {
 	free  int

@@ -29,8 +29,10 @@ func (t *Task) ID() string { return t.id }
 // Done reports whether t has ended.
 func (t *Task) Done() bool { return t.done.open }
 
-// Wait blocks until t has ended, and returns its error.
+// Wait blocks until t has ended, and returns its error. A task that is cancelled along with t
+// still waits for t to unwind, so that nothing outlives the work that it was part of.
 func (t *Task) Wait() error {
+	t.done.outlast(t.s, func() bool { return t.cancelled != nil || t.s.current.cancelled == nil })
 	if err := t.done.Wait(t.s); err != nil {
 		return err
 	}

@@ -101,12 +101,12 @@ func (p *parent) child(name string) *agent.Child {
 	return nil
 }
 
-// catalog lists the children for a tool's description.
-func (p *parent) catalog() string {
+// catalog lists the children for a tool's description, under the names that the tool knows them by.
+func (p *parent) catalog(rename func(string) string) string {
 	var text strings.Builder
 	text.WriteString("\n\nThe subagents:")
 	for _, child := range p.children {
-		fmt.Fprintf(&text, "\n- %s", child.Name)
+		fmt.Fprintf(&text, "\n- %s", rename(child.Name))
 		if description := strings.TrimSpace(child.Description); description != "" {
 			fmt.Fprintf(&text, ": %s", description)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/backend"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/script"
 	"github.com/kedid/kedid/internal/engine/task"
 	"github.com/kedid/kedid/internal/engine/types"
 )
@@ -52,6 +53,7 @@ func (l Limits) settled() Limits {
 type Coordinator struct {
 	runtime *agent.Runtime
 	values  backend.Backend
+	scripts *script.Engine
 	limits  Limits
 
 	jobs []*Job
@@ -59,9 +61,9 @@ type Coordinator struct {
 	current task.Local[*Job]
 }
 
-// New returns the Coordinator of a run.
-func New(runtime *agent.Runtime, values backend.Backend, limits Limits) *Coordinator {
-	return &Coordinator{runtime: runtime, values: values, limits: limits.settled()}
+// New returns the Coordinator of a run. Without scripts it refuses dynamic workflows.
+func New(runtime *agent.Runtime, values backend.Backend, scripts *script.Engine, limits Limits) *Coordinator {
+	return &Coordinator{runtime: runtime, values: values, scripts: scripts, limits: limits.settled()}
 }
 
 // A Request is a task for a child.

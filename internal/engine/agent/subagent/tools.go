@@ -87,7 +87,7 @@ func (p *parent) delegation(body func(arguments) (any, error), fields ...types.F
 		names[i] = child.Name
 	}
 	description := "Give a task to a subagent, and get its task_summary and final_result. " +
-		"After a failure, do not answer until the same subagent has succeeded." + p.catalog()
+		"After a failure, do not answer until the same subagent has succeeded." + p.catalog(func(name string) string { return name })
 	fields = slices.Insert(slices.Clone(fields), 0, types.Field{Name: "subagent", Type: types.NewLiteral(names...)})
 	offer := agent.Builtin(agent.NewSpec(delegateTool, description, approval.ReadOnly, fields...), body)
 	offer.Target = func(valid json.RawMessage) *agent.Child { return p.child(gjson.GetBytes(valid, "subagent").Str) }

@@ -22,8 +22,8 @@ type Input struct {
 	Query string
 	// Arguments is a struct or a map: the query's arguments, or the entry's `args`.
 	Arguments any
-	// Suites runs the entry's tests or evals instead, for a report.
-	Suites kediv1.Start_Suites
+	// Tests runs the entry's `@test` suites instead. The result is then a report of their cases.
+	Tests bool
 	// Model is "provider:name". A query's options and the source override it.
 	Model string
 
@@ -89,7 +89,7 @@ func (in *Input) start(program *kediv1.Program) (*kediv1.Start, error) {
 	start := &kediv1.Start{
 		Source:          &kediv1.Start_Program{Program: program},
 		Query:           in.Query,
-		Suites:          in.Suites,
+		Tests:           in.Tests,
 		Model:           in.Model,
 		Approval:        in.Approval,
 		Ceiling:         in.Ceiling,

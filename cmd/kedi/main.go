@@ -19,7 +19,7 @@ import (
 type commands struct {
 	Check checkCommand `cmd:"" help:"Report every mistake in a program, and run nothing."`
 	Run   runCommand   `cmd:"" help:"Run a program, or one of its procedures."`
-	Test  testCommand  `cmd:"" help:"Run a program's tests, or its evals."`
+	Test  testCommand  `cmd:"" help:"Run a program's tests."`
 	Setup setupCommand `cmd:"" help:"Create the Python environment that programs with Python need."`
 
 	Version kong.VersionFlag `help:"Print the version."`

@@ -15,6 +15,7 @@ import (
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/python/worker"
+	"github.com/kedid/kedid/internal/engine/workspace"
 )
 
 // Config is the daemon's flags. Each is also an environment variable: --max-steps is KEDI_MAX_STEPS.
@@ -43,6 +44,7 @@ type Config struct {
 	MaxRunRequests    Count `group:"Limits of a run" default:"${run_requests}" help:"Model requests of one run."`
 	MaxSteps          Count `group:"Limits of a run" default:"${steps}" help:"Statements, iterations and tool attempts."`
 	MaxRunBytes       Bytes `group:"Limits of a run" default:"${run_bytes}" help:"All the text and values that a run makes."`
+	MaxScratchBytes   Bytes `group:"Limits of a run" default:"${scratch_bytes}" help:"The private files of a run, with the program's own."`
 	MaxTasks          Count `group:"Limits of a run" default:"${tasks}" help:"Things under way at once."`
 	MaxLoopIterations Count `group:"Limits of a run" default:"${loop_iterations}" help:"Iterations of one conditional loop."`
 	MaxCallDepth      Count `group:"Limits of a run" default:"${call_depth}" help:"Procedures inside procedures."`
@@ -58,6 +60,7 @@ type Config struct {
 
 	// ownDir is the program's folder when the only caller is the user, who may use their own files.
 	ownDir      string
+	user        workspace.User
 	warmWorkers int
 }
 
@@ -94,6 +97,7 @@ func newParser(config *Config, python worker.Config, readerStall time.Duration) 
 			"run_requests":    strconv.Itoa(run.RunRequests),
 			"steps":           strconv.Itoa(run.Steps),
 			"run_bytes":       Bytes(run.RunBytes).String(),
+			"scratch_bytes":   Bytes(run.ScratchBytes).String(),
 			"tasks":           strconv.Itoa(run.Tasks),
 			"loop_iterations": strconv.Itoa(run.LoopIterations),
 			"call_depth":      strconv.Itoa(run.CallDepth),
@@ -130,6 +134,7 @@ func (c *Config) limits() limits.Limits {
 		RunRequests:    int(c.MaxRunRequests),
 		Steps:          int(c.MaxSteps),
 		RunBytes:       int(c.MaxRunBytes),
+		ScratchBytes:   int(c.MaxScratchBytes),
 		Tasks:          int(c.MaxTasks),
 		LoopIterations: int(c.MaxLoopIterations),
 		CallDepth:      int(c.MaxCallDepth),

@@ -72,6 +72,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 			Scripts:     d.scripts,
 			ForcePython: config.Backend == "python",
 			Dir:         config.ownDir,
+			User:        config.user,
 		}),
 		Models:         models,
 		Log:            log,

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/kedid/kedid/internal/engine/python/worker"
+	"github.com/kedid/kedid/internal/engine/workspace"
 	"github.com/kedid/kedid/internal/server"
 )
 
@@ -88,5 +89,25 @@ func localConfig(dir string) (Config, error) {
 			return Config{}, fmt.Errorf("finding the program's folder: %w", err)
 		}
 	}
-	return config, nil
+	config.user, err = CurrentUser()
+	return config, err
+}
+
+// CurrentUser reads from the environment where the user's files are, and how far programs may reach.
+func CurrentUser() (workspace.User, error) {
+	user := workspace.User{KediHome: os.Getenv("KEDI_HOME")}
+	if user.KediHome != "" && !filepath.IsAbs(user.KediHome) {
+		return user, errors.New("KEDI_HOME must be an absolute path")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		user.Home, user.KediHome = home, cmp.Or(user.KediHome, filepath.Join(home, ".kedi"))
+	}
+	switch policy := os.Getenv("KEDI_WORKSPACE_POLICY"); policy {
+	case "", "strict":
+	case "none":
+		user.Unconfined = true
+	default:
+		return user, fmt.Errorf("KEDI_WORKSPACE_POLICY is strict or none, not %q", policy)
+	}
+	return user, nil
 }

@@ -134,7 +134,10 @@ func (p *Program) unit(root *root, facts map[*syntax.Python]check.Facts) *check.
 		// Such a query compiles, whichever of the two its source means, and fails when it is run.
 		env[root.Collision] = check.Name{Kind: check.Value}
 	}
-	return &check.Unit{Root: root.file, Imports: p.sources.imports, Env: env, Unregistered: root.Unregistered, Facts: facts}
+	return &check.Unit{
+		Root: root.file, Imports: p.sources.imports, Builtin: p.sources.builtins,
+		Env: env, Unregistered: root.Unregistered, Facts: facts,
+	}
 }
 
 // locate completes a failure with a place, if it has none and pos is set, and with its source line.

@@ -10,6 +10,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/python"
 	"github.com/kedid/kedid/internal/engine/script"
+	"github.com/kedid/kedid/internal/engine/workspace"
 )
 
 // DefaultParallel is how many calls of one run may be under way at once.
@@ -28,6 +29,8 @@ type Config struct {
 	ForcePython bool
 	// Dir is the folder of a program that runs as its user's own, and so works on real files.
 	Dir string
+	// User is whose files those are. It is read only if Dir is set.
+	User workspace.User
 }
 
 // An Engine compiles programs. It is safe for concurrent use.

@@ -86,7 +86,10 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 	if err != nil {
 		return nil, err
 	}
-	if r.Backend, err = r.startBackend(ctx); err != nil {
+	modules := r.modules()
+	defer modules.Close()
+	r.Builtin = modules.Exports
+	if r.Backend, err = r.startBackend(ctx, modules); err != nil {
 		return nil, p.locate(err, root.python)
 	}
 	defer r.Backend.Close() //nolint:errcheck // The outcome of the run stands, however its worker ends.
@@ -167,14 +170,16 @@ func (r *run) environment() (map[string]value.Value, error) {
 
 var anyArguments = types.NewDict(types.Str, types.Any)
 
-func (r *run) startBackend(ctx context.Context) (backend.Backend, error) {
+func (r *run) startBackend(ctx context.Context, media python.MediaFiles) (backend.Backend, error) {
 	switch {
 	case r.root.python == nil && !r.config.ForcePython && !r.input.Tests:
 		return native.New(r.Meter), nil
 	case r.config.Python == nil:
 		return nil, noPython()
 	default:
-		return r.config.Python.Start(ctx, python.Run{Tasks: r.Tasks, Meter: r.Meter, Files: r.sources.files, Dir: r.config.Dir, Seed: r.input.Seed})
+		return r.config.Python.Start(ctx, python.Run{
+			Tasks: r.Tasks, Meter: r.Meter, Files: r.sources.files, Dir: r.config.Dir, Seed: r.input.Seed, Media: media,
+		})
 	}
 }
 

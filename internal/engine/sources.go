@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kedid/kedid/internal/engine/check"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
@@ -27,13 +28,18 @@ type sources struct {
 	parsed  map[string]*syntax.File
 	order   []*syntax.File
 	imports map[*syntax.Import]*syntax.File
+	// builtins holds the imports of built-in modules that have no source.
+	builtins map[*syntax.Import]map[string]check.Name
 	// opening lists the files whose imports are being followed, to find a cycle.
 	opening []string
 	checked int
 }
 
 func newSources(files map[string][]byte, l limits.Limits) *sources {
-	return &sources{files: files, limits: l, parsed: map[string]*syntax.File{}, imports: map[*syntax.Import]*syntax.File{}}
+	return &sources{
+		files: files, limits: l, parsed: map[string]*syntax.File{},
+		imports: map[*syntax.Import]*syntax.File{}, builtins: map[*syntax.Import]map[string]check.Name{},
+	}
 }
 
 // withinLimits refuses a program that is too large, or has a file that could not be placed in a folder.
@@ -105,22 +111,18 @@ func (s *sources) parse(name string, text []byte) *syntax.File {
 
 	s.opening = append(s.opening, name)
 	for _, imp := range syntax.Imports(file) {
-		s.follow(imp, path.Join(path.Dir(name), imp.Path)+extension)
+		s.resolve(name, imp)
 	}
 	s.opening = s.opening[:len(s.opening)-1]
 	return file
 }
 
 func (s *sources) follow(imp *syntax.Import, name string) {
-	text, found := s.files[name]
-	switch i := slices.Index(s.opening, name); {
-	case i >= 0:
+	if i := slices.Index(s.opening, name); i >= 0 {
 		s.diagnostics.Errorf(imp.Pos, "import-cycle", "a cycle of imports: %s imports %s", strings.Join(s.opening[i:], " imports "), name)
-	case found:
-		s.imports[imp] = s.parse(name, text)
-	case !s.diagnostics.Full():
-		s.diagnostics.Errorf(imp.Pos, "unknown-module", "unknown module %q%s", imp.Path, diag.Suggest(imp.Path, s.modulesBeside(imp.File)))
+		return
 	}
+	s.imports[imp] = s.parse(name, s.files[name])
 }
 
 // modulesBeside lists what a file could import.

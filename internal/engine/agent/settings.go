@@ -3,7 +3,9 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kedid/kedid/internal/engine/diag"
@@ -77,18 +79,38 @@ func (s *State) meetRequirements() error {
 
 // Set merges in one key of `> settings:`. Keys for other implementations of Kedi are kept, unread.
 func (s *State) Set(key string, value json.RawMessage) error {
+	if key == "media_limit" {
+		value = inBytes(value)
+	}
 	s.settings = with(s.settings, key, value)
 	switch key {
 	case "tool_reason":
 		if _, ok := s.settings.Switch(key); !ok {
 			return fault.New(fault.Program, "tool_reason is enabled or disabled, not %.80s", value)
 		}
-	case "request_retries", "context_limit", "media_limit":
+	case "media_limit":
+		if json.Unmarshal(value, new(uint32)) != nil {
+			return fault.New(fault.Program, "media_limit is a number of bytes, or a size such as 512KB or 5MB, not %.80s", value)
+		}
+	case "request_retries", "context_limit":
 		if json.Unmarshal(value, new(uint32)) != nil {
 			return fault.New(fault.Program, "%s is a whole number of at least 0, not %.80s", key, value)
 		}
 	}
 	return nil
+}
+
+var sizeWithUnit = regexp.MustCompile(`(?i)^"(\d{1,9}(?:\.\d{1,9})?) ?([KM]?)B"$`)
+
+// inBytes turns a size such as "512KB" or "1.5MB" into a number, and leaves any other value alone.
+func inBytes(value json.RawMessage) json.RawMessage {
+	match := sizeWithUnit.FindStringSubmatch(string(value))
+	if match == nil {
+		return value
+	}
+	n, _ := strconv.ParseFloat(match[1], 64) // The pattern has checked it.
+	unit := map[string]float64{"": 1, "K": 1 << 10, "M": 1 << 20}[strings.ToUpper(match[2])]
+	return strconv.AppendInt(nil, int64(n*unit), 10)
 }
 
 // Switch reads a key that is true, false, "enabled" or "disabled".

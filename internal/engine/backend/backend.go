@@ -68,6 +68,8 @@ type Encoder interface {
 	Text(v value.Value) (string, error)
 	Str(v value.Value) (string, error)
 	JSON(v value.Value) (json.RawMessage, error)
+	// Part is JSON for a value that may be or hold media.
+	Part(v value.Value) (Parted, error)
 }
 
 // A Lowerer turns what Python defined into what the agent loop knows.
@@ -78,6 +80,8 @@ type Lowerer interface {
 	Policy(v value.Value) (approval.Policy, error)
 	// Hooks takes a callable, or a list of them.
 	Hooks(point effect.HookPoint, v value.Value) ([]agent.Callable, error)
+	// Processor takes a callable as a history processor, or as the condition of one.
+	Processor(v value.Value, condition bool) (agent.Callable, error)
 	// Exception returns the name of v, or "" if it is not a subclass of Exception.
 	Exception(v value.Value) (string, error)
 }

@@ -39,6 +39,8 @@ func (k Kind) String() string {
 type Name struct {
 	Kind      Kind
 	Parameter bool
+	// Python marks an export that only Python has, so that importing its module needs Python.
+	Python bool
 	// Type is the type itself for Kind Type, and otherwise a value's contract. It may be nil.
 	Type *types.Type
 }

@@ -122,6 +122,9 @@ func (c *checker) source(statement *syntax.Import) *module {
 	m := &module{exports: map[string]*binding{}, exportsOpen: !resolved}
 	for name, given := range names {
 		m.exports[name] = &binding{Name: given}
+		if given.Python {
+			c.needPython(statement.Pos)
+		}
 	}
 	c.noteFields(names)
 	return m

@@ -1,14 +1,12 @@
 package interp
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/kedid/kedid/internal/engine/agent"
-	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/engine/backend"
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/task"
 	"github.com/kedid/kedid/internal/engine/types"
@@ -53,16 +51,18 @@ type draft struct {
 	err error
 	// results counts the references to each procedure's results, which are numbered.
 	results map[string]int
+	// mediaLimit is the setting as the statement found it.
+	mediaLimit int
 }
 
 // A part is one segment of a draft. That of a reference has its ID as its text.
 type part struct {
-	text        string
-	attachments []model.Attachment
+	text      string
+	reference *reference
 }
 
 func (b *block) draft(text *syntax.Text) (*draft, error) {
-	d := &draft{block: b, parts: make([]part, len(text.Segments))}
+	d := &draft{block: b, parts: make([]part, len(text.Segments)), mediaLimit: b.state.Count("media_limit", backend.MaxMediaBytes)}
 	hasBlanks := len(text.Captures()) > 0
 	for i, segment := range text.Segments {
 		part := &d.parts[i]
@@ -77,14 +77,19 @@ func (b *block) draft(text *syntax.Text) (*draft, error) {
 			part.text = "[" + s.Name + "]"
 			err = d.capture(s)
 		case *syntax.Insert:
+			captured, options := b.isCapture(s.Operand), b.state.Options("artifacts")
 			err = d.fill(part, s.Operand, func(v value.Value) (err error) {
-				part.text, err = b.textOf(v, s.Operand)
+				if part.text, err = b.textOf(v, s.Operand); err != nil || !captured {
+					return err
+				}
+				reference, err := b.keep(options, v, len(part.text))
+				part.text = cmp.Or(reference, part.text)
 				return err
 			})
 		case *syntax.Reference:
 			part.text = d.referenceID(s.Operand)
 			err = d.fill(part, s.Operand, func(v value.Value) (err error) {
-				part.attachments, err = b.attach(part.text, v)
+				part.reference, err = d.attach(part.text, v)
 				return b.blame(err, "attach", s.Operand)
 			})
 		}
@@ -131,9 +136,6 @@ func (d *draft) fill(p *part, operand syntax.Operand, write func(value.Value) er
 func (d *draft) count(p *part) error {
 	err := d.grow(d.size, len(p.text))
 	d.size += len(p.text)
-	for _, attachment := range p.attachments {
-		err = cmp.Or(err, d.Meter.Work(len(attachment.Data)))
-	}
 	return err
 }
 
@@ -158,21 +160,18 @@ func (d *draft) prompt() (agent.Prompt, error) {
 		}
 	}
 	var text strings.Builder
-	for _, part := range d.parts {
-		for _, attachment := range part.attachments {
-			// Equal content goes once, and later references take its first ID.
-			earlier := slices.IndexFunc(p.Attachments, func(a model.Attachment) bool {
-				return a.MediaType == attachment.MediaType && bytes.Equal(a.Data, attachment.Data)
-			})
-			if earlier < 0 {
-				p.Attachments = append(p.Attachments, attachment)
-			} else if attachment.ID == part.text {
-				part.text = p.Attachments[earlier].ID
+	attached := attachments{mediaLimit: d.mediaLimit}
+	for i := range d.parts {
+		part := &d.parts[i]
+		if part.reference != nil {
+			var err error
+			if part.text, err = attached.refer(part.reference); err != nil {
+				return p, err
 			}
 		}
 		text.WriteString(part.text)
 	}
-	p.Text = text.String()
+	p.Text, p.Attachments = text.String(), attached.list
 	for _, capture := range d.captures {
 		p.Blanks = append(p.Blanks, capture.Name)
 	}

@@ -12,6 +12,7 @@ type Limits struct {
 	RunRequests    int // max-run-requests: model requests of one run
 	Steps          int // max-steps: statements, iterations and tool attempts of one run
 	RunBytes       int // max-run-bytes: all the text and values that one run makes
+	ScratchBytes   int // max-scratch-bytes: the private files of one run
 	Tasks          int // max-tasks: unfinished tasks of one run
 	LoopIterations int // max-loop-iterations: of one conditional loop
 	CallDepth      int // max-call-depth: procedures inside procedures
@@ -29,6 +30,7 @@ func Default() Limits {
 		RunRequests:    1000,
 		Steps:          1_000_000,
 		RunBytes:       256 << 20,
+		ScratchBytes:   64 << 20,
 		Tasks:          10_000,
 		LoopIterations: 10_000,
 		CallDepth:      200,

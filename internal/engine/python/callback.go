@@ -1,7 +1,6 @@
 package python
 
 import (
-	"cmp"
 	"errors"
 	"math/big"
 	"slices"
@@ -32,6 +31,8 @@ func (b *Backend) callback(op string, args []value.Value) ([]value.Value, error)
 		return b.store(scope, args[1:])
 	case op == "call" && isFunction:
 		return b.callFunction(fn, args[1:])
+	case op == "media" && b.Media != nil:
+		return b.mediaCallback(args)
 	case op == "format":
 		return b.checkFormat(args)
 	default:
@@ -64,22 +65,20 @@ func (b *Backend) lookup(scope backend.Scope, args []value.Value) (found []value
 }
 
 // visible returns those of the names that are variables, and waits for none.
-func (b *Backend) visible(scope backend.Scope, args []value.Value) (found []value.Value, err error) {
+func (b *Backend) visible(scope backend.Scope, args []value.Value) ([]value.Value, error) {
 	names, ok := allOf[string](args)
 	if !ok {
 		return nil, b.miscalled()
 	}
-	const namesPerStep = 200
 	slices.Sort(names)
-	for i, name := range scope.Names() {
+	var found []value.Value
+	all := scope.Names()
+	for _, name := range all {
 		if _, ok := slices.BinarySearch(names, name); ok {
 			found = append(found, name)
 		}
-		if (i+1)%namesPerStep == 0 {
-			err = cmp.Or(err, b.Meter.Step())
-		}
 	}
-	return found, err
+	return found, b.Meter.Work(len(all))
 }
 
 // store takes names and values in turn, and returns the names that it stored.

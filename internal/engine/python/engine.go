@@ -58,6 +58,8 @@ type Run struct {
 	Dir   string
 	// Seed is the source of all randomness in a sandboxed worker.
 	Seed uint64
+	// Media loads and saves media.
+	Media MediaFiles
 }
 
 // Start returns a Backend with a worker of its own, which dies with ctx. The caller must close it.

@@ -38,6 +38,8 @@ func (b *Backend) failure(w *wireError) error {
 		return b.violations(w)
 	case "program":
 		f = fault.New(fault.Program, "%s", message).Raising("TypeError")
+	case "unsupported":
+		f = fault.New(fault.Unsupported, "%s", message)
 	case "invalid":
 		f = fault.New(fault.InvalidValue, "%s", message)
 	case "result":

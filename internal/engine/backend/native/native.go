@@ -137,6 +137,11 @@ func (n native) JSON(v value.Value) (json.RawMessage, error) {
 	return value.JSON(v, n.meter.ValueBytes)
 }
 
+func (n native) Part(v value.Value) (backend.Parted, error) {
+	data, err := n.JSON(v)
+	return backend.Parted{Around: []string{string(data)}}, err
+}
+
 func (native) Usable(value.Value) (*agent.Tool, *agent.Capability, error) { return nil, nil, nil }
 
 func (native) Policy(value.Value) (approval.Policy, error) {
@@ -145,6 +150,10 @@ func (native) Policy(value.Value) (approval.Policy, error) {
 
 func (native) Hooks(effect.HookPoint, value.Value) ([]agent.Callable, error) {
 	return nil, needsPython("a hook")
+}
+
+func (native) Processor(value.Value, bool) (agent.Callable, error) {
+	return nil, needsPython("a history processor")
 }
 
 func (native) Exception(value.Value) (string, error) { return "", nil }

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from kedi import media
 from kedi._approval import ApprovalDecision, ApprovalPolicy, ApprovalRequest
 from kedi._capability import AgentProfile, Capability, ProfileDefinition
 from kedi._constraints import Constraints
@@ -39,6 +40,7 @@ __all__ = [
     "UserPromptSubmitDecision",
     "UserPromptSubmitEvent",
     "force",
+    "media",
     "tool",
     "type",
 ]

@@ -3,6 +3,8 @@
 import importlib.util
 from collections.abc import Iterable
 
+from kedi import media
+
 
 class ModuleNotInstalledError(ModuleNotFoundError):
     """Python modules that a program needs, and that cannot be found."""
@@ -30,5 +32,7 @@ def _found(name: str) -> bool:
 
 def exports(name: str) -> list[object]:
     """Return the names and values of a module, in turn."""
+    if name == "media":
+        return [item for export in media.__all__ for item in (export, getattr(media, export))]
     export = {"errors": ModuleNotInstalledError, "require": require}[name]
     return [getattr(export, "__name__", ""), export]

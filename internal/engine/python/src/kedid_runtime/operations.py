@@ -7,11 +7,13 @@ from typing import Annotated, Any
 
 from kedid_runtime import (
     adapters,
+    attaching,
     calls,
     checking,
     evals,
     facts,
     failures,
+    history,
     lowering,
     modules,
     namespaces,
@@ -84,12 +86,16 @@ _ONE_RESULT: dict[str, Callable[..., object]] = {
     "text": writing.text,
     "str": _str,
     "json": writing.to_json,
+    "media piece": attaching.piece,
     "exception": lowering.exception,
     "validate": Parameters.canonical,
     "classify": calls.classify,
     "run tool": calls.run_tool,
     "run hook": calls.run_hook,
     "run handler": calls.run_handler,
+    "processor": history.checked,
+    "run processor": history.run_processor,
+    "run condition": history.run_condition,
 }
 _MANY_RESULTS: dict[str, Callable[..., Iterable[object]]] = {
     "prelude": namespaces.prelude_name,
@@ -100,6 +106,7 @@ _MANY_RESULTS: dict[str, Callable[..., Iterable[object]]] = {
     "policy": lowering.policy,
     "hooks": lowering.hooks,
     "module": modules.exports,
+    "part": attaching.part,
     "rows": evals.rows,
     "score": evals.score,
 }

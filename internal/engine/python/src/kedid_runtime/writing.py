@@ -31,7 +31,7 @@ class Limit:
 
 def text(value: object) -> str:
     """Return the form in which value is inserted into text."""
-    writer = _Writer(text=True)
+    writer = Writer(text=True)
     value = _unwrapped(value)
     if value is None:
         writer.refuse("None")
@@ -43,7 +43,7 @@ def text(value: object) -> str:
 
 
 def to_json(value: object) -> str:
-    writer = _Writer(text=False)
+    writer = Writer(text=False)
     writer.value(value)
     return writer.result()
 
@@ -61,7 +61,7 @@ def _float(number: float) -> str:
     return written.replace("e-0", "e-")
 
 
-class _Writer:
+class Writer:
     def __init__(self, *, text: bool) -> None:
         self._text = text
         self._parts: list[str] = []

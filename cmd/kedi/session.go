@@ -49,6 +49,11 @@ func (f *programFlags) read(s *session, wanted gather.Options) error {
 	wanted.Limits = limits.Limits{
 		ProgramBytes: int(config.MaxProgramBytes), ProgramFiles: int(config.MaxProgramFiles), Nesting: int(config.MaxNesting),
 	}
+	user, err := daemon.CurrentUser()
+	if err != nil {
+		return refusal(reasonUsage, err)
+	}
+	wanted.KediHome = user.KediHome
 	if s.files, err = gather.Program(f.File, wanted); err != nil {
 		return refusal(reasonUnreadable, err)
 	}

@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"unicode/utf8"
 
@@ -25,7 +24,9 @@ type Options struct {
 	Data bool
 	// Include holds patterns, such as "data/**/*.csv", relative to the entry's folder.
 	Include []string
-	Limits  limits.Limits
+	// KediHome is the folder whose registry holds the installed packages, if there is one.
+	KediHome string
+	Limits   limits.Limits
 }
 
 // Files are the files of a program.
@@ -42,7 +43,7 @@ type Files struct {
 func Program(entry string, options Options) (*Files, error) {
 	g := &gatherer{
 		Files:  Files{Dir: filepath.Dir(entry), Entry: filepath.Base(entry), Content: map[string][]byte{}},
-		limits: options.Limits,
+		limits: options.Limits, kediHome: options.KediHome,
 	}
 	if err := g.read(g.Entry, func(string) (*os.File, error) { return os.Open(entry) }); err != nil {
 		return nil, err
@@ -61,6 +62,8 @@ type gatherer struct {
 	Files
 	limits limits.Limits
 	size   int
+
+	kediHome string
 }
 
 // modules reads all that the entry imports, and returns the trees of both. Mistakes, such as a
@@ -71,14 +74,11 @@ func (g *gatherer) modules() ([]*syntax.File, error) {
 		source, _ := syntax.Parse(queue[0], g.Content[queue[0]], g.limits.Nesting)
 		sources = append(sources, source)
 		for _, imported := range syntax.Imports(source) {
-			name := path.Join(path.Dir(source.Path), imported.Path+".kedi")
-			if g.has(name) || !filepath.IsLocal(name) {
+			name, open := g.find(source.Path, imported.Path)
+			if open == nil || g.has(name) {
 				continue
 			}
-			if info, err := os.Stat(g.local(name)); err != nil || !info.Mode().IsRegular() {
-				continue
-			}
-			if err := g.read(name, func(name string) (*os.File, error) { return os.Open(g.local(name)) }); err != nil {
+			if err := g.read(name, open); err != nil {
 				return nil, err
 			}
 			queue = append(queue, name)

@@ -61,6 +61,11 @@ func kediMentions(source *syntax.File) []mention {
 		case *syntax.Directive:
 			if node.Name == "skills" {
 				add(".agents/skills", fileOrFolder)
+				for _, entry := range node.Entries {
+					if entry.Key.Name == "cwd" {
+						add(path.Join(entry.Value.Plain, ".agents/skills"), fileOrFolder)
+					}
+				}
 			}
 		}
 		return true

@@ -23,6 +23,9 @@ func (c *Call) request(offers []*Offer, output *Output) (model.Message, error) {
 	if c.requests++; c.requests > c.Meter.CallRequests {
 		return model.Message{}, fault.Limit("max-call-requests", c.Meter.CallRequests, "the model gave no answer in the requests that one call may make")
 	}
+	if err := c.processHistory(); err != nil {
+		return model.Message{}, err
+	}
 	request := model.Request{
 		Instructions: c.system,
 		Messages:     slices.Concat(c.lane.messages(), c.messages),
@@ -33,7 +36,7 @@ func (c *Call) request(offers []*Offer, output *Output) (model.Message, error) {
 		request.Output = output.Schema
 	}
 	for _, offer := range offers {
-		tool, err := c.describe(offer.Tool)
+		tool, err := c.Describe(offer.Tool)
 		if err != nil {
 			return model.Message{}, err
 		}

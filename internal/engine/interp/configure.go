@@ -190,23 +190,3 @@ func (b *block) hooksOf(entry *syntax.Entry, enforced bool) (hooks []agent.Hook,
 	}
 	return hooks, b.place(err, entry.Value.Pos)
 }
-
-func (b *block) history(d *syntax.Directive) (err error) {
-	var history agent.History
-	if d.Value != nil {
-		history.Enabled, err = b.toggle(d.Value)
-	}
-	for _, entry := range d.Entries {
-		switch entry.Key.Name {
-		case "enabled":
-			history.Enabled, err = b.toggle(entry.Value)
-		case "processor", "processor_condition":
-			err = fault.New(fault.Unsupported, "history processors are not supported")
-		}
-		if err != nil {
-			return b.place(err, entry.Value.Pos)
-		}
-	}
-	b.state.History = history
-	return err
-}

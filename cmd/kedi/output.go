@@ -2,10 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"github.com/kedid/kedid/cmd/kedi/internal/gather"
 	"github.com/kedid/kedid/cmd/kedi/internal/terminal"
@@ -88,10 +88,10 @@ func (o *output) printJSON(v any) error {
 
 // path returns a program's file as the user can open it. A built-in module has no such path.
 func (o *output) path(file string) string {
-	if o.files == nil || o.files.Content[file] == nil {
+	if o.files == nil {
 		return file
 	}
-	return filepath.Join(o.files.Dir, filepath.FromSlash(file))
+	return cmp.Or(o.files.Paths[file], file)
 }
 
 // count writes a number of things.

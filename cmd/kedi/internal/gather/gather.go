@@ -31,10 +31,12 @@ type Options struct {
 
 // Files are the files of a program.
 type Files struct {
-	// Dir is the entry's folder, as the user wrote it. All other paths are relative to it.
+	// Dir is the entry's folder, as the user wrote it. Entry and the keys of Content are relative to it.
 	Dir     string
 	Entry   string
 	Content map[string][]byte
+	// Paths says where each file is, from the user's working folder.
+	Paths map[string]string
 	// Skipped says which wanted files were left out, and why.
 	Skipped []error
 }
@@ -42,7 +44,7 @@ type Files struct {
 // Program gathers the program whose entry is at the given path.
 func Program(entry string, options Options) (*Files, error) {
 	g := &gatherer{
-		Files:  Files{Dir: filepath.Dir(entry), Entry: filepath.Base(entry), Content: map[string][]byte{}},
+		Files:  Files{Dir: filepath.Dir(entry), Entry: filepath.Base(entry), Content: map[string][]byte{}, Paths: map[string]string{}},
 		limits: options.Limits, kediHome: options.KediHome,
 	}
 	if err := g.read(g.Entry, func(string) (*os.File, error) { return os.Open(entry) }); err != nil {
@@ -115,7 +117,7 @@ func (g *gatherer) read(name string, open func(name string) (*os.File, error)) e
 	if g.size += len(content); g.size > g.limits.ProgramBytes {
 		return fault.Limit("max-program-bytes", g.limits.ProgramBytes, "with "+g.local(name)+" the program is too large")
 	}
-	g.Content[name] = content
+	g.Content[name], g.Paths[name] = content, filepath.Clean(file.Name())
 	return nil
 }
 

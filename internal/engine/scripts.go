@@ -1,6 +1,15 @@
 package engine
 
-import "github.com/kedid/kedid/internal/engine/agent"
+import (
+	"github.com/kedid/kedid/internal/engine/agent"
+	"github.com/kedid/kedid/internal/engine/agent/artifact"
+	"github.com/kedid/kedid/internal/engine/agent/codemode"
+)
 
 // scripts returns the providers that run model-written code: CodeMode and artifacts.
-func (r *run) scripts() []agent.Provider { return nil }
+// Artifacts come last, since they are offered only beside other tools.
+func (r *run) scripts() []agent.Provider {
+	store := artifact.NewStore(r.Runtime, r.config.Scripts)
+	r.Keeper = store
+	return []agent.Provider{codemode.Provider{Scripts: r.config.Scripts}, store}
+}

@@ -75,9 +75,17 @@ func (d *deadline) sleep(left time.Duration) error {
 	return nil
 }
 
+// Waited returns how much of the run's time has passed while some approval waited for a person.
+func (r *Runtime) Waited() time.Duration {
+	if r.waits.waiting > 0 {
+		return r.waits.owed + r.Tasks.Now().Sub(r.waits.since)
+	}
+	return r.waits.owed
+}
+
 // stopClocks stops every deadline around the current task until resume is called.
 func (r *Runtime) stopClocks() (resume func()) {
-	deadlines := r.site().deadlines
+	deadlines := append(slices.Clip(r.site().deadlines), &r.waits)
 	for _, d := range deadlines {
 		if d.waiting++; d.waiting == 1 {
 			d.since, d.resumed = r.Tasks.Now(), new(task.Latch)

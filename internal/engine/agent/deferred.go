@@ -95,6 +95,7 @@ func (l *loader) toolset() *Toolset {
 		return nil
 	}
 	load := Builtin(loadSpec, l.load)
+	load.Inline = true
 	return &Toolset{
 		Guidance: l.catalog(),
 		Offer: func(tools []*Offer) []*Offer {

@@ -18,8 +18,8 @@ func (c *Call) takesReason(tool *Tool) bool {
 	return (tool.Risk > approval.ReadOnly || tool.Classify != nil) && c.State.toolReasons()
 }
 
-// describe returns a tool as the model sees it.
-func (c *Call) describe(tool *Tool) (described model.Tool, err error) {
+// Describe returns a tool as the model sees it.
+func (c *Call) Describe(tool *Tool) (described model.Tool, err error) {
 	described = model.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters}
 	if !c.takesReason(tool) {
 		return described, nil

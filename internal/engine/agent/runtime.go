@@ -30,6 +30,8 @@ type Runtime struct {
 
 	root  *site
 	sites task.Local[*site]
+	// waits is stopped by every approval of the run.
+	waits deadline
 }
 
 // A site is what surrounds the code that a task is running.

@@ -57,6 +57,10 @@ type Tool struct {
 	Sequential bool
 	// Forgiving sends every failure of the body back to the model, whatever its class.
 	Forgiving bool
+	// Uncharged keeps calls off the attempt budget.
+	Uncharged bool
+	// Inline results are for the model to read whole, and become artifacts only if they must.
+	Inline bool
 	// MCP marks a tool of an MCP server.
 	MCP bool
 }

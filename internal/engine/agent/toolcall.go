@@ -63,15 +63,6 @@ func (t *toolCall) run(offers []*Offer, name, arguments string, admit bool) (jso
 	return admitted, nil
 }
 
-// CallTool calls a tool on behalf of code that the model wrote. It passes every step that the
-// model's own call would, but its result is not admitted, as the model will not see it.
-func (c *Call) CallTool(offers []*Offer, name string, arguments json.RawMessage) (json.RawMessage, error) {
-	t := &toolCall{Call: c, id: c.Tasks.NewID()}
-	result, err := t.run(offers, name, string(arguments), false)
-	t.report(name, err)
-	return result, err
-}
-
 func (t *toolCall) lookUp(offers []*Offer, name string) error {
 	if i := slices.IndexFunc(offers, func(o *Offer) bool { return o.Name == name }); i >= 0 {
 		t.offer = offers[i]
@@ -131,11 +122,16 @@ func (t *toolCall) execute() (json.RawMessage, error) {
 	t.entered = true
 	start := t.Tasks.Now()
 	result, err := t.attempt(t.offer.Tool, Invocation{Input: t.arguments, ID: t.id, Risk: t.risk}, func() error {
-		t.attempts++
+		if t.attempts++; t.offer.Uncharged {
+			return nil
+		}
 		return t.State.charge(attempts)
 	})
 	t.elapsed = t.Tasks.Now().Sub(start)
 
+	if nested, ok := errors.AsType[nestedFailure](err); ok {
+		return nil, nested.cause
+	}
 	if correction, ok := errors.AsType[*Correction](err); ok {
 		return nil, cmp.Or(t.failureHooks(fault.From(err)), error(correction))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/python"
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 	"github.com/kedid/kedid/internal/engine/python/worker"
+	"github.com/kedid/kedid/internal/engine/script"
 )
 
 // Config returns the configuration of a daemon. Its workers are shared by a package's tests, start
@@ -29,7 +30,7 @@ var Config = sync.OnceValue(func() engine.Config {
 		}
 		return pyenv.Setup(context.Background(), io.Discard)
 	}
-	return engine.Config{Limits: limits.Default(), Python: python.New(workers)}
+	return engine.Config{Limits: limits.Default(), Python: python.New(workers), Scripts: script.New(workers)}
 })
 
 // Source returns a program whose entry, main.kedi, is source. More files follow as pairs of a name and a text.

@@ -20,7 +20,8 @@ type question struct {
 	form   *types.Type
 	schema json.RawMessage
 	// fields names the parts of the answer that are wanted. With none, the whole of it is.
-	fields []types.Field
+	fields      []types.Field
+	answerBytes int
 }
 
 // expect asks for an object with the given fields.
@@ -55,6 +56,7 @@ func (q *question) ask(state agent.State) ([]value.Value, error) {
 		}
 		return p, err
 	})
+	q.answerBytes = len(text)
 	switch {
 	case err != nil:
 		return nil, err
@@ -80,6 +82,9 @@ func (q *question) start(targets ...types.Field) error {
 	}
 	call := func() error {
 		values, err := q.ask(state)
+		for i := 0; i < len(values) && err == nil; i++ {
+			_, err = q.keep(state.Options("artifacts"), values[i], q.answerBytes)
+		}
 		answer.keep(values, q.place(err, pos))
 		return answer.err
 	}

@@ -23,6 +23,7 @@ type Interpreter struct {
 	*agent.Runtime
 	Backend   backend.Backend
 	Subagents *subagent.Coordinator
+	Keeper    Keeper
 	// Imports holds the file behind each import. Builtin gives the exports of any other.
 	Imports map[*syntax.Import]*syntax.File
 	Builtin func(path string) (map[string]value.Value, error)

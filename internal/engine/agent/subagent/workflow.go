@@ -92,7 +92,7 @@ func (w *workflow) run(a struct{ Code string }) (any, error) {
 // functions makes each child a function. A call of one is a call of delegate_task, so that it
 // passes the same validation, hooks and ceilings as in any other mode.
 func (w *workflow) functions() []script.Function {
-	offers := []*agent.Offer{w.delegation(w.delegate, taskField, schemaField)}
+	offer := w.delegation(w.delegate, taskField, schemaField)
 	functions := make([]script.Function, len(w.children))
 	for i, child := range w.children {
 		functions[i] = script.Function{Name: script.Identifier(child.Name), Call: func(call *script.Call) (json.RawMessage, error) {
@@ -105,7 +105,7 @@ func (w *workflow) functions() []script.Function {
 			if err != nil {
 				return nil, err
 			}
-			result, err := w.call.CallTool(offers, delegateTool, arguments)
+			result, err := w.call.Nest(offer).Run(arguments)
 			if told, ok := errors.AsType[*agent.Correction](err); ok {
 				return nil, script.Exception(told.Text)
 			}

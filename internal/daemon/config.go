@@ -31,6 +31,11 @@ type Config struct {
 	Backend      string `default:"auto" enum:"auto,python," help:"Which programs run on Python: auto for those that need it, or python for all."`
 	UnsafePython bool   `help:"Run Python without the sandbox. Any caller then has this process's rights."`
 
+	MCPConfig         string        `group:"MCP" name:"mcp-config" help:"File that lists, as mcpServers in JSON, the servers that programs may use." placeholder:"FILE"`
+	MaxMCPConnections Count         `group:"MCP" name:"max-mcp-connections" default:"256" help:"Servers open at once, over all runs."`
+	MaxMCPOpen        time.Duration `group:"MCP" name:"max-mcp-open" default:"1m" help:"Time for a server to start and list its tools."`
+	MaxMCPCall        time.Duration `group:"MCP" name:"max-mcp-call" default:"5m" help:"Time for a server to answer a tool call."`
+
 	MaxRuns        Count         `group:"Limits of the daemon" default:"10000" help:"Live runs."`
 	MaxStartWait   time.Duration `group:"Limits of the daemon" default:"30s" help:"Time for a stream to send its first message."`
 	MaxReaderStall time.Duration `group:"Limits of the daemon" default:"${reader_stall}" help:"Time that a run waits for a caller that takes none of its events."`
@@ -115,6 +120,8 @@ func (c *Config) Validate() error {
 	switch {
 	case c.MaxStartWait <= 0 || c.MaxReaderStall <= 0:
 		return errors.New("--max-start-wait and --max-reader-stall must be above zero")
+	case c.MaxMCPOpen <= 0 || c.MaxMCPCall <= 0:
+		return errors.New("--max-mcp-open and --max-mcp-call must be above zero")
 	case c.MaxProgramBytes == 0 || c.MaxValueBytes == 0 || c.MaxRunBytes == 0:
 		return errors.New("--max-program-bytes, --max-value-bytes and --max-run-bytes must be above zero")
 	case c.Drain < 0 || c.MaxPythonCPU < 0 || c.MaxPythonWall < 0:

@@ -51,6 +51,10 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
+	connect, err := connector(config, log)
+	if err != nil {
+		return nil, err
+	}
 
 	d := &Daemon{log: log, drain: config.Drain}
 	workers := worker.Config{
@@ -75,10 +79,13 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 			User:        config.user,
 		}),
 		Models:         models,
+		Connect:        connect,
 		Log:            log,
 		MaxRuns:        int(config.MaxRuns),
 		MaxValueBytes:  int(config.MaxValueBytes),
 		MaxReaderStall: config.MaxReaderStall,
+		MaxMCPOpen:     config.MaxMCPOpen,
+		MaxMCPCall:     config.MaxMCPCall,
 		CacheBytes:     int(config.MaxCacheBytes),
 	})
 	d.server, err = server.New(server.Config{Runs: d.runs, Log: log, MaxStartWait: config.MaxStartWait})

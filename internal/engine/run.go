@@ -12,6 +12,7 @@ import (
 
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/agent"
+	"github.com/kedid/kedid/internal/engine/agent/mcp"
 	"github.com/kedid/kedid/internal/engine/backend"
 	"github.com/kedid/kedid/internal/engine/backend/native"
 	"github.com/kedid/kedid/internal/engine/diag"
@@ -93,6 +94,7 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 		return nil, p.locate(err, root.python)
 	}
 	defer r.Backend.Close() //nolint:errcheck // The outcome of the run stands, however its worker ends.
+	r.Connect = func(server effect.Server) ([]*agent.Tool, func(), error) { return mcp.Connect(runtime, server) }
 	r.Providers = slices.Concat(r.subagents(), r.skills(), r.scripts())
 
 	err = r.Tasks.Run(func() (err error) {

@@ -27,7 +27,7 @@ const (
 	Internal fault.Reason = "INTERNAL"
 )
 
-// Config is what all runs share. Every field but Connect is required.
+// Config is what all runs share. Every field but those for MCP is required.
 type Config struct {
 	Engine *engine.Engine
 	Models model.Provider
@@ -41,6 +41,8 @@ type Config struct {
 	MaxValueBytes int
 	// MaxReaderStall is how long a run waits for a caller that takes none of its events.
 	MaxReaderStall time.Duration
+	// MaxMCPOpen and MaxMCPCall bound the waits for an MCP server. Zero is five minutes.
+	MaxMCPOpen, MaxMCPCall time.Duration
 	// CacheBytes bounds the compiled programs that are kept, by the size of their sources.
 	CacheBytes int
 }

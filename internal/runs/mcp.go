@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 
 	"go.uber.org/zap"
@@ -27,8 +28,9 @@ func (r *Run) connect(p *pending, server effect.Server) {
 		r.connections = map[effect.ID]*connection{}
 	}
 	r.connections[p.ID] = c
-	r.after(p, defaultTimeout, func() {
-		r.fail(p, fault.New(fault.ToolFailed, "an MCP server did not open within %v", defaultTimeout))
+	timeout := cmp.Or(r.manager.config.MaxMCPOpen, defaultTimeout)
+	r.after(p, timeout, func() {
+		r.fail(p, fault.New(fault.ToolFailed, "an MCP server did not open in time (max-mcp-open is %v)", timeout))
 		r.disconnect(p.ID)
 	})
 	r.workers.Go(func() {
@@ -68,7 +70,7 @@ func (r *Run) callServer(p *pending, call ToolCall) {
 		r.fail(p, fault.New(fault.ToolFailed, "the MCP server of the tool %q is not connected", call.Tool))
 		return
 	}
-	r.after(p, call.Timeout, func() { r.timeOut(p) })
+	r.after(p, cmp.Or(r.manager.config.MaxMCPCall, call.Timeout), func() { r.timeOut(p) })
 	r.work(p, func(ctx context.Context) effect.Completion {
 		result, err := c.Call(ctx, call.Tool, call.Arguments)
 		if err != nil {

@@ -155,7 +155,7 @@ func TestASlowReaderPacesTheProgramAndLosesOnlyDeltas(t *testing.T) {
 			for range pieces {
 				h.Emit(effect.Shown{Text: piece})
 			}
-			return nil
+			return r.ctx.Err()
 		})
 
 		var sequence, deltas, shown int64

@@ -157,9 +157,9 @@ func detail[D any](err error) (found D) {
 	return found
 }
 
-func wantEqual(t *testing.T, got, want any, options ...cmp.Option) {
+func wantEqual(t *testing.T, got, want any) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, append(options, protocmp.Transform())...); diff != "" {
+	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -240,5 +242,22 @@ func TestTheLogHoldsNoPromptsOrArguments(t *testing.T) {
 	}
 	if all := fmt.Sprint(w.Log.All()); strings.Contains(all, "secret") || strings.Contains(all, "424242") {
 		t.Errorf("the log holds %s", all)
+	}
+}
+
+func TestPythonIsSandboxedUnlessTheOperatorSaysOtherwise(t *testing.T) {
+	pyenv.ForTest(t)
+	path := filepath.Join(t.TempDir(), "note.txt")
+	if err := os.WriteFile(path, []byte("the daemon's own"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	start := entry(t, fmt.Sprintf("= `open(%q).read()`", path), "", "")
+	newWorldWith(t, []string{"--unsafe-python"}).gives(start, `"the daemon's own"`)
+
+	_, err := newWorld(t).invoke(start)
+	if failure := detail[*kediv1.Failure](err); failure.GetReason() == "PYTHON_UNAVAILABLE" {
+		wantStatus(t, err, codes.FailedPrecondition, "PYTHON_UNAVAILABLE", "--unsafe-python") // This machine has no sandbox.
+	} else {
+		wantStatus(t, err, codes.Aborted, "PROGRAM_FAILED", "PermissionError")
 	}
 }

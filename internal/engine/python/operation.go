@@ -10,8 +10,12 @@ import (
 	"github.com/kedid/kedid/internal/engine/value"
 )
 
-// nestingPerCall is how many operations one level of procedure call may reasonably have open.
-const nestingPerCall = 4
+const (
+	// nestingPerCall is how many operations one level of procedure call may reasonably have open.
+	nestingPerCall = 4
+	// frameOverhead is about how much longer a frame is than the small values in it.
+	frameOverhead = 4
+)
 
 // An operation is a request to the worker that has not been answered.
 type operation struct {
@@ -146,6 +150,9 @@ func (o *operation) send(frame outgoing, values []value.Value) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := o.Meter.Work(len(data) / frameOverhead); err != nil {
+		return err
+	}
 	return o.worker.Send(data)
 }
 
@@ -174,7 +181,7 @@ func (o *operation) receive() (*incoming, error) {
 	for _, arg := range in.Args {
 		size += len(arg.Text) + 1
 	}
-	return in, cmp.Or(err, o.Meter.Value(max(size-1, len(data)/4)))
+	return in, cmp.Or(err, o.Meter.Value(max(size-1, len(data)/frameOverhead)))
 }
 
 func (o *operation) print(args []wireValue) error {

@@ -88,6 +88,9 @@ func addKeyword[T any](given map[string]any, name string, v *T) {
 
 // typeValue writes a type that a program reads, and that must come back as the same pointer.
 func (e *encoder) typeValue(t *types.Type) wireValue {
+	if name := t.String(); sharedTypes[name] == t {
+		return wireValue{Kind: "builtin", Text: name}
+	}
 	var w wireValue
 	if t.Kind == types.KindRecord || t.Kind == types.KindForeign && t.Description == "" {
 		w = e.annotation(bare(t))
@@ -206,4 +209,3 @@ func (e *encoder) layOutRecords() {
 		e.types.unsent = append(e.types.unsent, definition)
 	}
 }
-

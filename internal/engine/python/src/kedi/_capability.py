@@ -29,7 +29,7 @@ class ProfileDefinition:
 
 @dataclass(frozen=True, eq=False)
 class DeclaredCapability:
-    """A capability that Kedi or a client declared, which Python may nest in its own."""
+    """A capability that a client declared, which Python may nest in its own."""
 
     name: str
 

@@ -36,7 +36,7 @@ _Bound = _Number | datetime.date | datetime.time | datetime.timedelta | str
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Constraints:
-    """Limits on the values of an Annotated type. A keyword that does not fit the type is an error."""
+    """Limits on the values of an Annotated type. A keyword that does not fit it is an error."""
 
     ge: _Bound | None = None
     gt: _Bound | None = None

@@ -2,4 +2,4 @@
 
 
 class KediExecutionError(Exception):
-    """A failure of a procedure, a model call or a tool. It is also an instance of its cause's class."""
+    """A failure of a procedure, a model call or a tool. It is also of its cause's class."""

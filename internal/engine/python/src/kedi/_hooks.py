@@ -147,7 +147,7 @@ class PreToolUseDecision:
 
 def handlers(event: str, given: object) -> tuple[Handler, ...]:
     """Return the handlers in given, which is one or a sequence of them."""
-    listed = given if isinstance(given, list | tuple) else [given]
+    listed: Any = given if isinstance(given, list | tuple) else [given]
     for handler in listed:
         _fields.function(f"a {event} hook", handler)
     return tuple(listed)

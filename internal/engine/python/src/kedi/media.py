@@ -132,7 +132,7 @@ class Media:
 
     @classmethod
     def __get_pydantic_json_schema__(cls, *_: object) -> NoReturn:
-        from kedid_runtime.failures import RefusalError  # noqa: PLC0415  # It imports this package.
+        from kedid_runtime.failures import RefusalError  # It imports this package.
 
         raise RefusalError(
             "unsupported",
@@ -228,6 +228,6 @@ def _load(verb: str, source: str) -> tuple[bytes, str]:
 
 
 def _ask(*args: object) -> list[Any]:
-    from kedid_runtime.failures import ask  # noqa: PLC0415  # It imports this package.
+    from kedid_runtime.failures import ask  # It imports this package.
 
     return ask("media", *args)

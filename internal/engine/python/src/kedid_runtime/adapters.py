@@ -92,10 +92,10 @@ def decode(data: str, annotation: object, strict: bool) -> object:
 class _Generator(GenerateJsonSchema):
     """Writes records closed, and leaves out titles that only repeat a field's name."""
 
-    def field_title_should_be_set(self, schema: object) -> bool:  # noqa: ARG002
+    def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
-    def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:  # noqa: ARG002
+    def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
         return value
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:

@@ -65,7 +65,8 @@ class _Check:
         return _validate(value, annotation, path, strict=None)
 
     def _union(self, value: object, annotation: Any, path: Path) -> Any:
-        accepted, deeper = [], []
+        accepted = []
+        deeper: list[MismatchError] = []
         for member in get_args(annotation):
             trial = _Check()
             try:

@@ -79,13 +79,13 @@ class Source:
             body = [self._function(body, sorted(shared))]
         module = ast.fix_missing_locations(ast.Module(body, []))
         with warnings.catch_warnings(action="ignore"):
-            code = compile(module, self.path, "exec", flags, dont_inherit=True)
+            code: CodeType = compile(module, self.path, "exec", flags, dont_inherit=True)
         if self.form == PRELUDE:
             return code
-        code = next(const for const in code.co_consts if isinstance(const, CodeType))
-        if code.co_flags & CO_GENERATOR:
+        inner = next(const for const in code.co_consts if isinstance(const, CodeType))
+        if inner.co_flags & CO_GENERATOR:
             raise SyntaxError("'yield' outside function", (self.path, self.line, 1, None))
-        return code
+        return inner
 
     def _function(self, body: list[ast.stmt], shared: list[str]) -> ast.stmt:
         function = ast.parse("def fragment(): pass").body[0]
@@ -94,7 +94,7 @@ class Source:
         for node in list(_own_nodes(body)):
             if isinstance(node, ast.AnnAssign):
                 node.simple = 0  # or its name could not be global
-        body = [_StarImports().visit(statement) for statement in body]
+        body = _StarImports().rewrite(body)
         function.body = ([ast.Global(shared)] if shared else []) + body or function.body
         return function
 
@@ -105,7 +105,7 @@ class Source:
             if "global" in self.text or "nonlocal" in self.text:
                 self._rewrite_declared(body)
             if shared:
-                body = _Prefetches(shared, self.bound - shared).visit(ast.Module(body, [])).body
+                body = _Prefetches(shared, self.bound - shared).rewrite(body)
             self._codes[shared] = self.compile(body, shared)
         return self._codes[shared]
 
@@ -136,7 +136,7 @@ class Source:
                 names = {name for n in own if isinstance(n, ast.Global) for name in n.names}
                 self._nested_globals |= names
                 if names:
-                    function.body = [_GlobalStores(names).visit(s) for s in function.body]
+                    function.body = _GlobalStores(names).rewrite(function.body)
 
 
 def _own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -172,6 +172,11 @@ def _helper(name: str, at: ast.stmt, *args: str) -> ast.stmt:
 
 
 class _OwnScope(ast.NodeTransformer):
+    def rewrite(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        module = ast.Module(body, [])
+        self.generic_visit(module)
+        return module.body
+
     def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt]:
         return node if isinstance(node, _SCOPES) else super().visit(node)
 

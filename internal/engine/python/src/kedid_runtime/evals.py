@@ -26,7 +26,7 @@ def rows(dataset: object) -> Iterator[object]:
 
 def score(result: object) -> list[object]:
     feedback = None
-    if isinstance(result, tuple) and len(result) == 2:  # noqa: PLR2004
+    if isinstance(result, tuple) and len(result) == 2:
         result, feedback = result
     if not isinstance(result, numbers.Real | Decimal) or not math.isfinite(result):
         wanted = "a bool, a finite number or (score, feedback)"

@@ -68,17 +68,17 @@ def _exception(error: Message) -> BaseException:
     return raised
 
 
-def _instance(name: str | None, bases: list[type[Exception]]) -> Exception:
+def _instance(name: str | None, bases: list[Any]) -> Exception:
     """Return a KediExecutionError that is also of as many of bases as can be combined."""
     for start in range(len(bases)):
         with contextlib.suppress(TypeError):
-            cls = _subclass(name, tuple(bases[start:]))
+            cls = _subclass(name, *bases[start:])
             return cls.__new__(cls)
     return KediExecutionError()
 
 
 @functools.lru_cache(maxsize=256)
-def _subclass(name: str | None, bases: tuple[type[Exception], ...]) -> type[Exception]:
+def _subclass(name: str | None, *bases: type) -> type[Exception]:
     leaves = [b for b in bases if not any(o is not b and issubclass(o, b) for o in bases)]
     leaves = [b for b in leaves if not issubclass(KediExecutionError, b)]
     namespace = {"__str__": BaseException.__str__, "__module__": "kedi"}

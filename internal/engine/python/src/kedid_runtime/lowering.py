@@ -81,6 +81,8 @@ def tool(obj: Function | ToolSpec) -> list[object]:
 
 
 def _docstring(body: Function) -> str:
+    if wire.origin(body) == "function":
+        return ""  # Go describes its own.
     return inspect.getdoc(body.func if isinstance(body, functools.partial) else body) or ""
 
 

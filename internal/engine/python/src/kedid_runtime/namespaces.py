@@ -1,6 +1,6 @@
 """The globals of fragments and preludes, through which Python sees Kedi's variables.
 
-A fragment fetches a variable when it first reads it, and keeps it in its dict. Whatever in that dict
+A fragment fetches a variable when it first reads it, and keeps it in its dict. Whatever in there
 differs from what was fetched is a write, which goes to Go before a procedure is called and when the
 operation ends.
 """
@@ -214,7 +214,7 @@ class Prelude(Namespace):
         module: Any = _Module()
         module.__dict__ = self
         sys.modules[name] = module
-        if (folder := os.path.dirname(path)) not in sys.path:  # noqa: PTH120
+        if (folder := os.path.dirname(path)) not in sys.path:
             sys.path.insert(0, folder)
 
     def _caller(self) -> Fragment:
@@ -254,7 +254,7 @@ def evaluate(source: Source, scope: wire.Loan | None) -> object:
 
 
 def prelude_name(file: str, name: str) -> list[object]:
-    prelude = _preludes.get(file, {})
+    prelude: dict[str, object] = _preludes.get(file, {})
     return [prelude[name]] if not name.startswith("__") and dict.__contains__(prelude, name) else []
 
 

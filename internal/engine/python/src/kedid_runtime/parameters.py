@@ -28,7 +28,9 @@ class Parameters:
         self._validated: dict[str, dict[str, Any]] = {}
 
         fields: dict[str, Any] = {}
-        config = ConfigDict(extra="forbid", arbitrary_types_allowed=True, ser_json_inf_nan="strings")
+        config = ConfigDict(
+            extra="forbid", arbitrary_types_allowed=True, ser_json_inf_nan="strings"
+        )
         for parameter in inspect.signature(fn).parameters.values():
             if parameter.kind is parameter.VAR_KEYWORD:
                 config["extra"] = "allow"
@@ -88,7 +90,9 @@ class Parameters:
         if self._defaults:
             with contextlib.suppress(ValueError, AttributeError):
                 given = json.loads(data)
-                if repeated := [name for name, value in given.items() if self._default(name, value)]:
+                if repeated := [
+                    name for name, value in given.items() if self._default(name, value)
+                ]:
                     data = json.dumps({k: v for k, v in given.items() if k not in repeated})
         try:
             parsed: dict[str, Any] = self._adapter.validate_json(data)

@@ -1,6 +1,7 @@
 """Kedi's record types, as Pydantic models that are constructed by Kedi's rules."""
 
 import copy
+import types
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -92,9 +93,13 @@ def instance(cls: type[Record], given: dict[str, object]) -> Record:
 
 def declare(name: str) -> type[Record]:
     """Return a class with no fields yet, so that types can refer to each other."""
-    cls: Any = type(Record)(name, (Record,), {"__module__": "kedi"})
+    cls: type[Record] = types.new_class(name, (Record,), None, _set_module)
     layouts[cls] = {}
-    return cls  # type: ignore[no-any-return]
+    return cls
+
+
+def _set_module(namespace: dict[str, object]) -> None:
+    namespace["__module__"] = "kedi"
 
 
 def lay_out(cls: type[Record], layout: dict[str, Field], extra: Any) -> None:

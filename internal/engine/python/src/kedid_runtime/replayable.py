@@ -54,7 +54,10 @@ def _now(cls: type[datetime], tz: tzinfo | None = None) -> datetime:
 
 
 def _at_present(convert: Callable[[float], object]) -> Callable[[float | None], object]:
-    return lambda seconds=None: convert(_seconds() if seconds is None else seconds)
+    def converted(seconds: float | None = None) -> object:
+        return convert(_seconds() if seconds is None else seconds)
+
+    return converted
 
 
 def _replace_clock() -> None:

@@ -7,10 +7,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/enginetest"
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
 )
 
@@ -55,7 +57,7 @@ func garden(h *host, source string) *define.Program {
 	p := enginetest.Source(source)
 	p.Tools = []define.Tool{
 		{Name: "water", Parameters: []define.Field{{Name: "bed", Type: "int"}}, Returns: "str"},
-		{Name: "look", Risk: -1, Returns: "str"},
+		{Name: "look", Risk: approval.ReadOnly, Returns: "str"},
 	}
 	p.Defaults.Tools = []string{"water", "look"}
 	ok := func(*effect.ToolCall) (string, error) { return `"ok"`, nil }
@@ -71,13 +73,13 @@ func succeeds(t *testing.T, h *host, p *define.Program) {
 }
 
 // fails runs a program that must use every turn and then fail with a message that holds want.
-func fails(t *testing.T, h *host, p *define.Program, want string) error {
+func fails(t *testing.T, h *host, p *define.Program, want string) fault.Reason {
 	t.Helper()
 	got, err := h.Run(t, p, engine.Input{})
 	if err == nil || !strings.Contains(err.Error(), want) || len(h.Turns) > 0 {
 		t.Fatalf("got %s, %v, with %d turns unused; want an error with %q", got, err, len(h.Turns), want)
 	}
-	return err
+	return fault.From(err).Reason
 }
 
 // told returns the tool results in the last request.

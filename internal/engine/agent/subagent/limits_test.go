@@ -87,8 +87,8 @@ func TestAllowanceLeavesOutProcedures(t *testing.T) {
 
 func TestParentsBudgetEndsTheRun(t *testing.T) {
 	h := &host{Turns: []turn{boss(delegate("x")), hand(call("look", "{}"))}}
-	err := fails(t, h, garden(h, "> budget:\n    request_limit: 2\n"+crew("", "> use: look")+ask), "request_limit")
-	equal(t, fault.From(err).Reason, fault.LimitExceeded)
+	reason := fails(t, h, garden(h, "> budget:\n    request_limit: 2\n"+crew("", "> use: look")+ask), "request_limit")
+	equal(t, reason, fault.LimitExceeded)
 }
 
 func delaying[R effect.Request](delay time.Duration) func(effect.Effect) time.Duration {
@@ -132,7 +132,7 @@ func TestRiskyCallOutlastsItsChild(t *testing.T) {
 	h = &host{Turns: start, Delay: delaying[*effect.ToolCall](time.Hour)}
 	p := garden(h, program)
 	h.Tools["water"] = func(*effect.ToolCall) (string, error) { return "", effect.ErrTimeout }
-	equal(t, fault.From(fails(t, h, p, "may or may not")).Reason, fault.OutcomeUnknown)
+	equal(t, fails(t, h, p, "may or may not"), fault.OutcomeUnknown)
 	equal(t, len(h.Requests), 2)
 }
 
@@ -155,4 +155,41 @@ func TestSettingsOnlyNarrow(t *testing.T) {
 			fails(t, new(host), program, "cannot widen")
 		}
 	}
+}
+
+func TestPythonCannotOutliveTheDeadline(t *testing.T) {
+	program := strings.ReplaceAll(`~~~
+log = []
+~~~
+@ponder() -> str:
+  [x] << Ponder.
+  = <x>
+
+@study() -> str:
+  > tool:
+    risk: read_only
+  ~~~
+  try:
+      ponder()
+  except Exception:
+      log.append("caught")
+  finally:
+      log.append("unwound")
+  ~~~
+  = carried on
+`+crew("", "> use: study")+"[r] << Go.\n> show: <r>\n= ~log~\n", "~", "`")
+	h := &host{Turns: slices.Concat([]turn{boss(delegate("x")), hand(call("study", "{}")), say("x").On("Ponder.").After(time.Hour)}, retry)}
+	h.Expect(t, program, `["unwound"]`)
+}
+
+func TestChildsExceptionStaysWithIt(t *testing.T) {
+	program := "```\n" + `import kedi
+
+@kedi.tool(risk="read_only")
+def study() -> str:
+    raise ZeroDivisionError("secret")
+` + "```\n" + crew("", "> use: study") + ask
+	h := &host{Turns: slices.Concat([]turn{boss(delegate("x")), hand(call("study", "{}"))}, retry)}
+	succeeds(t, h, source(program))
+	equal(t, told(h)[0], "The subagent hand failed: ZeroDivisionError.")
 }

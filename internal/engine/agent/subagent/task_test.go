@@ -2,6 +2,7 @@ package subagent_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,4 +102,26 @@ func TestGroupFailureCancelsTheRest(t *testing.T) {
 		holds(t, fmt.Sprint(h.Abandoned), string(h.Effects[0].ID))
 		holds(t, enginetest.Text(h.Requests[0]), "Slow.")
 	}
+}
+
+func TestPythonTypesAreValidatedInTheRepair(t *testing.T) {
+	h := &host{Turns: []turn{
+		say(`{"task_summary":"s","final_result":{"stock":{"n":1}}}`), say(`{"task_summary":"s","final_result":{"stock":{"n":2}}}`).On("must be even"),
+	}}
+	h.Expect(t, "```\n"+`import pydantic
+
+class Stock(pydantic.BaseModel):
+    n: int
+
+    @pydantic.model_validator(mode="after")
+    def even(self):
+        assert self.n % 2 == 0, "must be even"
+        return self
+`+"```\n"+crew("", "")+"> task [job]: hand:\n    >> It is [stock: Stock].\n> await [r]: job\n= `[isinstance(r.output.stock, Stock), r.output.stock.n]`\n", "[true,2]")
+}
+
+func TestImportedProfileKeepsItsChild(t *testing.T) {
+	h := &host{Turns: []turn{hand(say("y"))}}
+	library := strings.Replace(crew("", ""), "> use: boss", "> export:\n    boss", 1)
+	succeeds(t, h, source("> import: crew\n"+profile("hand", "> instructions: An impostor.")+"> use: boss\n"+job, "crew.kedi", library))
 }

@@ -131,9 +131,10 @@ func TestTypedResults(t *testing.T) {
 }
 
 func TestUnusableSchemasStartNothing(t *testing.T) {
-	doubling := `{"$ref":"#/$defs/d0","$defs":{"d12":{"type":"string"}`
+	var doubling strings.Builder
+	doubling.WriteString(`{"$ref":"#/$defs/d0","$defs":{"d12":{"type":"string"}`)
 	for i := range 12 {
-		doubling += fmt.Sprintf(`,"d%d":{"anyOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1)
+		fmt.Fprintf(&doubling, `,"d%d":{"anyOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1)
 	}
 	nested := func(depth int) string {
 		return strings.Repeat(`{"type":"array","items":`, depth-1) + `{"type":"string"}` + strings.Repeat("}", depth-1)
@@ -144,9 +145,9 @@ func TestUnusableSchemasStartNothing(t *testing.T) {
 		`{"$ref":"https://example.com/s.json"}`:                   "no place in the schema",
 		`{"$ref":"#/$defs/missing"}`:                              "no place in the schema",
 		`{"description":"` + strings.Repeat("x", 32<<10) + `"}`:   "32 KiB",
-		doubling + "}}":  "32 KiB",
-		nested(17):       "16 deep",
-		`{"type":"int"}`: "final_schema cannot be used",
+		doubling.String() + "}}":                                  "32 KiB",
+		nested(17):                                                "16 deep",
+		`{"type":"int"}`:                                          "final_schema cannot be used",
 	} {
 		h := &host{Turns: []turn{boss(delegate("x", `"final_schema":`+schema)), boss(say("done"))}}
 		succeeds(t, h, source(crew("", "")+ask))

@@ -65,13 +65,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func wantFailure(t *testing.T, err error, reason, message string) *client.Error {
+func wantFailure(t *testing.T, err error, reason, message string) *kediv1.Failure {
 	t.Helper()
 	e, ok := errors.AsType[*client.Error](err)
 	if !ok || e.Reason != reason || !strings.Contains(e.Error(), message) {
 		t.Fatalf("got %v (%+v), want %s with %q", err, e, reason, message)
 	}
-	return e
+	return e.Failure
 }
 
 func TestTypedResult(t *testing.T) {
@@ -250,7 +250,7 @@ func TestMistakes(t *testing.T) {
 	for _, err := range []error{compileErr, c.Run(t.Context(), program, client.Input{}, nil)} {
 		e := wantFailure(t, err, "INVALID_PROGRAM", "a.kedi:2:4")
 		if len(e.Diagnostics) != 2 || e.Position.GetLine() != 1 || !strings.Contains(e.Message, "one") {
-			t.Errorf("got %v", e.Failure)
+			t.Errorf("got %v", e)
 		}
 	}
 }

@@ -44,13 +44,10 @@ func (o *output) place(p *kediv1.Position) place {
 }
 
 func (p place) String() string {
-	text := terminal.Line(p.File)
-	for _, n := range []int{p.Line, p.Column} {
-		if n > 0 {
-			text += fmt.Sprintf(":%d", n)
-		}
+	if p.Line > 0 && p.Column == 0 {
+		return fmt.Sprintf("%s:%d", terminal.Line(p.File), p.Line)
 	}
-	return text
+	return diag.Pos{File: terminal.Line(p.File), Line: p.Line, Col: p.Column}.Place()
 }
 
 // prefix is what goes before a message about p.

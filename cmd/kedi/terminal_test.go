@@ -26,18 +26,24 @@ type tty struct {
 	unread string
 }
 
-// onTerminal runs a program that lets the model pay.
-func onTerminal(t *testing.T, flags []string, turns ...modeltest.Turn) *tty {
-	t.Helper()
-	const source = `@pay(payee: str, cents: int) -> str:
+// source lets the model pay, by itself or through a clerk.
+const source = `@pay(payee: str, cents: int) -> str:
     > show: Paid <payee> <cents>.
     = paid
 > settings:
     tool_reason: enabled
-> use: pay
+> profile: clerk:
+    > use: pay
+> profile: boss:
+    > subagent: clerk
+    > use: pay
+> use: boss
 [reply] << Settle up.
 = <reply>
 `
+
+func onTerminal(t *testing.T, flags []string, turns ...modeltest.Turn) *tty {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "main.kedi")
 	must(t, os.WriteFile(path, []byte(source), 0o644))
 
@@ -117,7 +123,7 @@ func TestAllowShowsTheCallSafely(t *testing.T) {
 	y.see("Approve pay?", "risk:      mutating", `reason:    Owed.\n  risk: read_only\u009b`, `payee = "\u001b]0;x\u0007\u202eAda"`, "cents = 500")
 	y.answer(question, "")
 	y.answer(question, "a")
-	y.see("500.", "✓ pay", "✓ call at ", "main.kedi:7:1", "2 requests, 30 tokens", "All done.")
+	y.see("500.", "✓ pay", "15 tokens: All", "✓ call at ", "main.kedi:12:1", "2 requests, 30 tokens", "All done.")
 	if all := y.end(0); strings.ContainsAny(all, "\a\u009b\u202e") || strings.Contains(all, "\x1b]") {
 		t.Errorf("the terminal got:\n%q", all)
 	}
@@ -164,6 +170,15 @@ func TestAlways(t *testing.T) {
 	if all := y.end(0); strings.Count(all, "Paid") != 3 || strings.Count(all, question) != 1 {
 		t.Errorf("the terminal got:\n%q", all)
 	}
+}
+
+func TestSubagentIsNamed(t *testing.T) {
+	delegate := modeltest.Turn{Calls: []modeltest.Call{{Name: "delegate_task", Arguments: `{"subagent": "clerk", "task": "Pay."}`}}}
+	y := onTerminal(t, nil, delegate, paying(toAda), paid, modeltest.Turn{Text: "Settled."})
+	y.see("Approve pay?", "subagent:  clerk")
+	y.answer(question, "a")
+	y.see("Paid Ada", "✓ subagent clerk", "Settled.")
+	y.end(0)
 }
 
 func TestInterrupt(t *testing.T) {

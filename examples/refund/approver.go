@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/kedid/kedid/client"
 )
@@ -33,10 +34,10 @@ func byRule(out io.Writer) client.Approver {
 // byPerson asks on a terminal.
 func byPerson(in io.Reader, out io.Writer) client.Approver {
 	answers := bufio.NewScanner(in)
-	turn := make(chan struct{}, 1) // A model may ask for several refunds at once.
+	var turn sync.Mutex // A model may ask for several refunds at once.
 	return func(_ context.Context, request *client.ApprovalRequest) (client.Decision, error) {
-		turn <- struct{}{}
-		defer func() { <-turn }()
+		turn.Lock()
+		defer turn.Unlock()
 
 		var refund Refund
 		if err := request.Decode(&refund); err != nil {

@@ -12,6 +12,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
+	"unicode"
 
 	"golang.org/x/term"
 
@@ -46,7 +48,7 @@ func main() {
 	err := demo(ctx, os.Stdout, *model, approver)
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "refund: %q\n", err) // A provider's words are in it.
+		fmt.Fprintln(os.Stderr, "refund:", visible(err.Error()))
 		os.Exit(1)
 	}
 }
@@ -95,16 +97,26 @@ func demo(ctx context.Context, out io.Writer, model string, approver client.Appr
 		return err
 	}
 
-	fmt.Fprintf(out, "\nResult:    %#v\n", resolution)
+	fmt.Fprintf(out, "\nRefunded:  %t\nReply:     %q\n", resolution.Refunded, resolution.Reply)
 	fmt.Fprintf(out, "Books:     %d of %d cents refunded\n", order.RefundedCents, order.PaidCents)
 	return nil
 }
 
 func narrate(out io.Writer, event *kediv1.Event) {
 	if request := event.GetApprovalRequest(); request != nil {
-		fmt.Fprintf(out, "  approval  %s %#q is %s, so it waits\n", request.Tool, request.Arguments, client.Risk(request.Risk))
+		fmt.Fprintf(out, "  approval  %s %s is %s, so it waits\n", request.Tool, visible(request.Arguments), client.Risk(request.Risk))
 	}
 	if call := event.GetToolCall(); call != nil {
-		fmt.Fprintf(out, "  tool      %s %#q runs in this process\n", call.Tool, call.Arguments)
+		fmt.Fprintf(out, "  tool      %s %s runs in this process\n", call.Tool, visible(call.Arguments))
 	}
+}
+
+// visible keeps what a model or a provider wrote from steering the terminal.
+func visible(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
 }

@@ -27,22 +27,22 @@ func typing(text string) func(io.Writer) client.Approver {
 }
 
 func TestScripted(t *testing.T) {
-	wantDemo(t, "", byRule, "scripted", "allowed: with no terminal", "Refunded:true", "4200 of 4200")
+	wantDemo(t, "", byRule, "scripted", "allowed: with no terminal", "Refunded:  true", "4200 of 4200")
 	wantDemo(t, "", typing("y\n"), "in full", "4200 of 4200")
 	wantDemo(t, "", typing("-1\n1500\n"), "above zero", "part of", "1500 of 4200")
-	wantDemo(t, "", typing("9999\n"), "Refunded:false", " 0 of 4200")
-	wantDemo(t, "", typing("n\n"), "Refunded:false", " 0 of 4200")
-	wantDemo(t, "", typing(""), "Refunded:false", " 0 of 4200")
+	wantDemo(t, "", typing("9999\n"), "Refunded:  false", " 0 of 4200")
+	wantDemo(t, "", typing("n\n"), "Refunded:  false", " 0 of 4200")
+	wantDemo(t, "", typing(""), "Refunded:  false", " 0 of 4200")
 }
 
 func TestOnAProvider(t *testing.T) {
 	server := modeltest.New(t,
-		modeltest.Turn{Calls: []modeltest.Call{{Name: "refund_order", Arguments: `{"order_id": "A-17", "cents": 5001}`}}},
+		modeltest.Turn{Calls: []modeltest.Call{{Name: "refund_order", Arguments: `{"order_id": "\u202eA-17", "cents": 5001}`}}},
 		modeltest.Turn{Sees: []string{"needs a person"}, Output: `{"resolution": {"refunded": false, "reply": "\u001b[2JSorry."}}`},
 	)
 	for _, variable := range server.Env() {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
-	wantDemo(t, modeltest.Model, byRule, "The model is "+modeltest.Model, "denied", `\x1b[2JSorry.`, " 0 of 4200")
+	wantDemo(t, modeltest.Model, byRule, "The model is "+modeltest.Model, "denied", "\ufffdA-17", `\x1b[2JSorry.`, " 0 of 4200")
 }

@@ -44,6 +44,9 @@ func runCode(code string, refs ...string) enginetest.Turn {
 	return call("run_artifact_code", string(arguments))
 }
 
+//nolint:unparam // It has the form of a tool.
+func echo(c *effect.ToolCall) (string, error) { return gjson.GetBytes(c.Arguments, "value").Raw, nil }
+
 type library struct {
 	*enginetest.Host
 	program *define.Program
@@ -60,7 +63,6 @@ func newLibrary(keys string, turns ...enginetest.Turn) *library {
 }
 
 func withSource(source string, turns ...enginetest.Turn) *library {
-	echo := func(c *effect.ToolCall) (string, error) { return gjson.GetBytes(c.Arguments, "value").Raw, nil }
 	l := &library{
 		Host:    &enginetest.Host{Turns: turns, Tools: map[string]func(*effect.ToolCall) (string, error){"fetch": echo, "secret": echo}},
 		program: enginetest.Source(source), config: enginetest.Config(),

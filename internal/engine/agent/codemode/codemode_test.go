@@ -4,7 +4,6 @@ package codemode_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +29,9 @@ func execute(code string) enginetest.Turn {
 	return call("execute_code", string(arguments))
 }
 
+//nolint:unparam // It has the form of a tool.
+func echo(c *effect.ToolCall) (string, error) { return string(c.Arguments), nil }
+
 // A shop is a program with a few client tools, each of which returns its arguments.
 type shop struct {
 	*enginetest.Host
@@ -49,7 +51,7 @@ func newShop(directives string, turns ...enginetest.Turn) *shop {
 			Parameters: []define.Field{{Name: "n", Type: "int", Default: json.RawMessage("0")}},
 		})
 		s.program.Defaults.Tools = append(s.program.Defaults.Tools, name)
-		s.Tools[name] = func(c *effect.ToolCall) (string, error) { return string(c.Arguments), nil }
+		s.Tools[name] = echo
 	}
 	return s
 }
@@ -336,6 +338,27 @@ func TestAHookThatRaisesFailsTheCall(t *testing.T) {
 	s.expectFailure(t, "broken guard")
 }
 
+func TestProceduresOverlapAndKeepTheirInterpreter(t *testing.T) {
+	const source = `'''
+from datetime import timedelta
+secret = 1
+'''
+@guess(word: str) -> str:
+  [r] << Guess <word>.
+  = 'r.upper()'
+> use: guess
+> approval: allow
+> codemode:
+  preload_tools: guess
+  request_timeout: 'timedelta(minutes=2)'
+[r] << Go.
+`
+	s := newShop("", execute("await asyncio.gather(guess(word='a'), guess(word='b'))").On("Go."), execute("secret").On("Go."),
+		enginetest.Say("x").On("Guess a").After(100*time.Second), enginetest.Say("y").On("Guess b").After(90*time.Second))
+	s.program = enginetest.Source(strings.ReplaceAll(source, "'", "`"))
+	s.expect(t, `["X","Y"]`, "~NameError")
+}
+
 func TestOnlyNestedCallsAreCharged(t *testing.T) {
 	const budget = "> codemode: enabled\n> budget:\n  tool_attempt_limit: 1"
 	turns := []enginetest.Turn{call("search_tools", `{}`), call("get_tool_schema", `{"tool_names": ["price"]}`), execute("await price()")}
@@ -344,10 +367,9 @@ func TestOnlyNestedCallsAreCharged(t *testing.T) {
 }
 
 func TestOnlyTheFinalValueIsAdmitted(t *testing.T) {
-	s := newShop(preloaded+"> artifacts:\n  threshold: 100", execute("len(await price())"), execute("await price()"),
+	s := newShop(preloaded+"> artifacts:\n  threshold: 100", execute("big = await price(n=10**200)\nlen(str(big['n']))"), execute("big"),
 		call("get_tool_schema", `{"tool_names": ["type"]}`), call("read_artifact", `{"ref_id": "tool_call_result_1", "max_chars": 2}`))
-	s.Tools["price"] = func(*effect.ToolCall) (string, error) { return fmt.Sprintf("%q", strings.Repeat("x", 200_000)), nil }
-	s.expect(t, "200000", `~"ref_id":"tool_call_result_1"`, "~input_schema", `~"content":"xx"`)
+	s.expect(t, "201", `~"ref_id":"tool_call_result_1"`, "~input_schema", `~"content":"{\""`)
 }
 
 func TestNestedCallsGiveReasons(t *testing.T) {

@@ -79,7 +79,7 @@ class Loop:
         for call in calls:
             if not isinstance(call, Awaitable):
                 raise TypeError(
-                    f"asyncio.gather takes calls that are not yet awaited, not {type(call).__name__}"
+                    f"asyncio.gather takes calls without `await`, not {type(call).__name__}"
                 )
         results: list[Any] = [None] * len(calls)
         whole = Future()

@@ -30,7 +30,7 @@ class Beginning(TypedDict):
 
 
 class Superseded(BaseException):
-    """Unwinds code that waits in an ordinary function, when new code comes in place of an answer."""
+    """Unwinds code that waits in an ordinary function, if new code comes and no answer."""
 
 
 class Session:

@@ -3,7 +3,6 @@ package python
 import (
 	"context"
 	"encoding/json"
-	"path/filepath"
 
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/backend"
@@ -28,8 +27,8 @@ type Backend struct {
 	printed    int
 	broken     error
 
-	// fragments numbers those whose source the worker has, and files holds their files.
-	fragments map[*syntax.Python]int
+	// fragments are those that the worker has compiled, and files holds their files.
+	fragments map[*syntax.Python]*fragment
 	files     map[string]bool
 	preludes  map[string]bool
 
@@ -50,60 +49,16 @@ type conn interface {
 func newBackend(ctx context.Context, e *Engine, w conn, run Run) *Backend {
 	return &Backend{
 		Run: run, codec: newCodec(), ctx: ctx, engine: e, worker: w,
-		fragments: map[*syntax.Python]int{}, files: map[string]bool{}, preludes: map[string]bool{},
+		fragments: map[*syntax.Python]*fragment{}, files: map[string]bool{}, preludes: map[string]bool{},
 		tools: map[*handle]*agent.Tool{}, capabilities: map[*handle]*agent.Capability{},
 	}
 }
 
+// Root returns the folder in which Python finds the program's files.
+func (b *Backend) Root() string { return b.worker.Root() }
+
 // Close ends the worker.
 func (b *Backend) Close() error { return b.worker.Close() }
-
-// Eval runs a fragment. The scope given with a prelude is the one that its functions see when no
-// fragment calls them, as when they are tools.
-func (b *Backend) Eval(code *syntax.Python, scope backend.Scope) (value.Value, error) {
-	if code.Form == syntax.Expression {
-		switch simple := code.Simple.(type) {
-		case *syntax.Constant:
-			return simple.Value, nil
-		case *syntax.Ident:
-			if v, ok, err := scope.Lookup(simple.Name); ok || err != nil {
-				return v, err
-			}
-		}
-	}
-
-	args := []value.Value{b.fragments[code], nil}
-	if scope != nil {
-		args[1] = loan{scope}
-	}
-	if b.fragments[code] == 0 {
-		b.fragments[code], b.files[code.File] = len(b.fragments)+1, true
-		args[0] = b.fragments[code]
-		args = append(args, b.path(code.File), code.File, code.Line, max(code.Col, 1), int(code.Form), code.Code)
-	}
-	if code.Form == syntax.Prelude {
-		b.preludes[code.File] = true
-	}
-	return one[value.Value](b, "eval", args...)
-}
-
-// path returns the __file__ of a program's file.
-func (b *Backend) path(file string) string {
-	if filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(b.worker.Root(), filepath.FromSlash(file))
-}
-
-// Prelude returns a name that the prelude of file has bound.
-func (b *Backend) Prelude(file, name string) (v value.Value, ok bool, err error) {
-	if !b.preludes[file] {
-		return nil, false, nil
-	}
-	results, err := b.do("prelude", file, name)
-	v, ok = at(results, 0)
-	return v, ok, err
-}
 
 // Call calls a Python object.
 func (b *Backend) Call(fn value.Value, args []value.Value) (value.Value, error) {

@@ -124,7 +124,7 @@ func TestGoObjectsComeBackAsThemselves(t *testing.T) {
 		&procedure{}, &agent.Profile{Name: "p"}, &agent.Capability{Name: "c"}, new(task.Latch),
 	}
 	mustRun(t, newEngine(t, nil), func(b *Backend) error {
-		first, err := b.Eval(fence("return []"), nil)
+		first, err := b.Eval(fence("return []"), variables{})
 		for _, object := range append(objects, first) {
 			if got, err := b.Eval(fence("return [x][0]"), variables{"x": object}); got != object {
 				t.Errorf("sent %#v, got %#v, %v", object, got, err)
@@ -257,7 +257,7 @@ func TestEndlessWorkEndsThatRunAlone(t *testing.T) {
 		}
 	}
 	mustRun(t, e, func(b *Backend) error {
-		_, err := b.Eval(fence("pass"), nil)
+		_, err := b.Eval(fence("pass"), variables{})
 		return err
 	})
 }
@@ -337,7 +337,7 @@ func TestRowsAndScores(t *testing.T) {
 			`{"a": {"k": 1}}`: `'a' {'k': 1}; `,
 			`"ab"`:            "a dataset must hold rows, not be str",
 		} {
-			dataset, _ := b.Eval(fence("return "+code), nil)
+			dataset, _ := b.Eval(fence("return "+code), variables{})
 			rows, err := b.Rows(dataset)
 			var got strings.Builder
 			for _, row := range rows {
@@ -352,7 +352,7 @@ func TestRowsAndScores(t *testing.T) {
 			}
 		}
 		for code, want := range map[string]string{"True": "1  false", "(2.5, 'good')": "2.5 good false", "'1'": "0  true", "float('nan')": "0  true"} {
-			result, _ := b.Eval(fence("return "+code), nil)
+			result, _ := b.Eval(fence("return "+code), variables{})
 			score, feedback, err := b.Score(result)
 			if got := fmt.Sprintf("%v %s %t", score, feedback, err != nil); got != want {
 				t.Errorf("%s scores %s, want %s", code, got, want)

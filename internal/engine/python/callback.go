@@ -1,8 +1,8 @@
 package python
 
 import (
+	"cmp"
 	"errors"
-	"math/big"
 	"slices"
 
 	"github.com/kedid/kedid/internal/engine/backend"
@@ -53,7 +53,7 @@ func (b *Backend) lookup(scope backend.Scope, args []value.Value) (found []value
 		found = found[:0]
 		for _, name := range names {
 			v, ok, err := scope.Lookup(name)
-			if err != nil {
+			if err = cmp.Or(err, b.Meter.Work(len(name))); err != nil {
 				return nil, err
 			}
 			if ok {
@@ -98,20 +98,15 @@ func (b *Backend) store(scope backend.Scope, args []value.Value) ([]value.Value,
 
 // callFunction takes a number of keywords, those keywords, and then the arguments.
 func (b *Backend) callFunction(fn backend.Function, args []value.Value) ([]value.Value, error) {
-	first, _ := at(args, 0)
-	count, ok := first.(*big.Int)
-	if !ok || !count.IsInt64() || !within(count.Int64(), 0, int64(len(args)-1)/2) {
-		return nil, b.miscalled()
-	}
-	n := 1 + count.Int64()
-	keywords, ok := allOf[string](args[1:n])
-	if !ok {
+	names, args, ok := counted(args)
+	keywords, areNames := allOf[string](names)
+	if !ok || !areNames || len(keywords) > len(args) {
 		return nil, b.miscalled()
 	}
 	if err := b.Tasks.Err(); err != nil {
 		return nil, err
 	}
-	result, err := fn.Call(args[n:], keywords)
+	result, err := fn.Call(args, keywords)
 	if err != nil {
 		return nil, err
 	}

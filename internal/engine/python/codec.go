@@ -219,3 +219,14 @@ func allOf[T any](values []value.Value) ([]T, bool) {
 	}
 	return typed, true
 }
+
+// counted takes a number and so many values from the front of values.
+func counted(values []value.Value) (taken, rest []value.Value, ok bool) {
+	first, _ := at(values, 0)
+	count, ok := first.(*big.Int)
+	if !ok || !count.IsInt64() || !within(count.Int64(), 0, int64(len(values)-1)) {
+		return nil, nil, false
+	}
+	end := 1 + count.Int64()
+	return values[1:end], values[end:], true
+}

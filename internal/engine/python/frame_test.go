@@ -55,7 +55,9 @@ func (s checkingScope) Store(_ []string, values []value.Value) ([]string, error)
 
 func evalSomething(b *Backend) error {
 	f := &procedure{call: func() (value.Value, error) { return nil, fault.New(fault.Program, "no") }}
-	v, err := b.Eval(fence("f"), checkingScope{variables{"f": f}, b})
+	code := fence("f")
+	b.fragments[code] = &fragment{}
+	v, err := b.Eval(code, checkingScope{variables{"f": f}, b})
 	if err == nil {
 		_, err = b.JSON(v)
 	}
@@ -117,6 +119,7 @@ func FuzzFrames(f *testing.F) {
 	object, foreign := &handle{id: 1}, types.NewForeign("T", &handle{id: 2})
 	uses := []func(*Backend) error{
 		evalSomething,
+		func(b *Backend) error { _, err := b.Eval(fence("x = 1"), variables{"x": nil}); return err },
 		func(b *Backend) error {
 			tool, _, err := b.Usable(object)
 			if tool != nil {

@@ -39,6 +39,8 @@ class Source:
     _codes: dict[frozenset[str], CodeType] = dataclasses.field(default_factory=dict)
     _nested_globals: frozenset[str] = frozenset()
     _nonlocals: frozenset[str] = frozenset()
+    # The names that the first statement is sure to read. They are known once there is code.
+    first_reads: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.form in (EXPRESSION, STATEMENT):
@@ -102,6 +104,11 @@ class Source:
         """Return the code to run, if the fragment shares these of the names that it binds."""
         if shared not in self._codes:
             body = self.parse()
+            match body:
+                case [ast.Expr(read) | ast.Assign(_, read) | ast.Return(ast.expr() as read), *_]:
+                    self.first_reads = tuple(dict.fromkeys(_certain_reads(read)))
+                case [ast.AugAssign() as update, *_]:
+                    self.first_reads = tuple(dict.fromkeys(_certain_reads(update)))
             if "global" in self.text or "nonlocal" in self.text:
                 self._rewrite_declared(body)
             if shared:
@@ -121,10 +128,8 @@ class Source:
         return frozenset(variables) | (declared.union(outer) - self._nonlocals)
 
     @functools.cached_property
-    def certain_reads(self) -> tuple[str, ...]:
-        """The globals that an expression is sure to read."""
-        names = _certain_reads(self.parse()[0]) if self.form == EXPRESSION else ()
-        return tuple(name for name in dict.fromkeys(names) if name not in self.bound)
+    def makes_closures(self) -> bool:
+        return any(isinstance(const, CodeType) for const in self.code().co_consts)
 
     def _rewrite_declared(self, body: list[ast.stmt]) -> None:
         """Send assignments under a function's `global` through GLOBALS, which a dict cannot see."""
@@ -155,6 +160,8 @@ def _certain_reads(root: ast.AST) -> Iterator[str]:
         match node := pending.pop():
             case ast.Name(name):
                 yield name
+            case ast.NamedExpr(_, first):
+                pending.append(first)
             case ast.IfExp(first) | ast.BoolOp(_, [first, *_]):
                 pending.append(first)
             case ast.Compare(left, _, [right, *_]):

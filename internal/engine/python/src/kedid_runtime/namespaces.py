@@ -7,6 +7,7 @@ operation ends.
 
 import builtins
 import dataclasses
+import itertools
 import os
 import re
 import sys
@@ -148,7 +149,10 @@ class Fragment(Namespace):
             found = wire.pairs(ask("lookup", self._scope, *asked)) if asked and self._scope else {}
         except BetweenOperationsError:
             return
-        self._unknown.update(name for name in wanted if name not in found)
+        self._take(wanted, found)
+
+    def _take(self, names: Iterable[str], found: dict[str, object]) -> None:
+        self._unknown.update(name for name in names if name not in found)
         self._fetched.update(found)
         self.update(found)
 
@@ -168,29 +172,37 @@ class Fragment(Namespace):
         if operation := _operations.get(link.turn):
             operation.touched[id(self)] = self
 
-    def run(self, source: Source) -> object:
+    def run(self, source: Source, variables: list[str], found: dict[str, object]) -> list[object]:
+        """Return the result, and then the names and values that are left for Go to store.
+
+        Go has said which of the bound names are variables, and has looked up the first reads.
+        """
         self._touch()
+        self._take(source.first_reads, found)
         shared: frozenset[str] = frozenset()
         if source.form >= STATEMENT and source.bound:
-            variables = self.variables_among(source.bound)
             outer = [n for n in source.bound if n in BUILTINS or dict.__contains__(self.prelude, n)]
             shared = source.shared(variables, outer)
             self._private.update(shared.difference(variables))
             self._unknown.update(shared.difference(variables))
-        self.fetch(source.certain_reads)
-        return FunctionType(source.code(shared), self)()
+        result = FunctionType(source.code(shared), self)()
+        if source.makes_closures:
+            return [result]  # They need to know which of the writes Go passes over.
+        writes = self._writes()
+        self.forget()
+        return [result, *itertools.chain(*writes.items())]
+
+    def _writes(self) -> dict[str, object]:
+        if "args" in self._fetched and not dict.__contains__(self, "args"):
+            raise NameError("args cannot be deleted")
+        return {n: v for n, v in self.items() if n not in self._private and self._written(n)}
 
     def flush(self) -> None:
         """Store what has been written."""
-        if "args" in self._fetched and not dict.__contains__(self, "args"):
-            raise NameError("args cannot be deleted")
-        writes = [name for name in self if name not in self._private and self._written(name)]
-        if writes and self._scope:
-            flat = [part for name in writes for part in (name, self[name])]
-            stored = set(ask("store", self._scope, *flat))
-            self._private.update(name for name in writes if name not in stored)
-        else:
-            self._private.update(writes)
+        if writes := self._writes():
+            flat = itertools.chain(*writes.items())
+            stored = ask("store", self._scope, *flat) if self._scope else ()
+            self._private.update(writes.keys() - stored)
 
     def forget(self) -> None:
         """Drop all that Go may have changed."""
@@ -232,7 +244,7 @@ class Prelude(Namespace):
         else:
             self[name] = value
 
-    def run(self, source: Source, scope: wire.Loan | None) -> None:
+    def run(self, source: Source, scope: wire.Loan) -> None:
         self[SOURCE] = source
         self._home = Fragment(self, scope, source)
         exec(source.code(), self)
@@ -242,15 +254,17 @@ class _Module:
     """Stands in sys.modules for a prelude, as a real module cannot be given its dict."""
 
 
-def evaluate(source: Source, scope: wire.Loan | None) -> object:
+def evaluate(
+    source: Source, scope: wire.Loan, variables: list[str], found: list[Any]
+) -> list[object]:
     if source.file not in _preludes:
         _preludes[source.file] = Prelude(source.file, source.path)
     prelude = _preludes[source.file]
     if source.form == PRELUDE:
         prelude.run(source, scope)
-        return None
+        return [None]
     fragment = _operations[link.turn].fragment = Fragment(prelude, scope, source)
-    return fragment.run(source)
+    return fragment.run(source, variables, wire.pairs(found))
 
 
 def prelude_name(file: str, name: str) -> list[object]:

@@ -22,11 +22,9 @@ from kedid_runtime import (
     wire,
     writing,
 )
-from kedid_runtime.compiler import Source
+from kedid_runtime.compiler import EXPRESSION, PRELUDE, Source
 from kedid_runtime.link import Message
 from kedid_runtime.parameters import Parameters
-
-_sources: dict[int, Source] = {}
 
 
 def _start(root: str, max_value: int, seed: str | None) -> None:
@@ -36,10 +34,14 @@ def _start(root: str, max_value: int, seed: str | None) -> None:
         replayable.start(seed)
 
 
-def _evaluate(number: int, scope: wire.Loan | None, *source: Any) -> object:
-    if source:
-        _sources[number] = Source(*source)
-    return namespaces.evaluate(_sources[number], scope)
+def _compile(*fragment: Any) -> list[object]:
+    """Return a fragment's Source, how many names it binds, those, and its first reads."""
+    source = Source(*fragment)
+    source.code()
+    if source.form == PRELUDE:
+        return [source, 0]
+    bound = sorted(source.bound) if source.form != EXPRESSION else []
+    return [source, len(bound), *bound, *source.first_reads]
 
 
 def _next(iterator: Iterator[object]) -> list[object]:
@@ -70,7 +72,6 @@ def _str(value: object) -> str:
 _ONE_RESULT: dict[str, Callable[..., object]] = {
     "start": _start,
     "analyze": facts.analyze,
-    "eval": _evaluate,
     "call": lambda fn, *args: fn(*args),
     "iterate": iter,
     "close": _close,
@@ -98,6 +99,8 @@ _ONE_RESULT: dict[str, Callable[..., object]] = {
     "run condition": history.run_condition,
 }
 _MANY_RESULTS: dict[str, Callable[..., Iterable[object]]] = {
+    "compile": _compile,
+    "eval": namespaces.evaluate,
     "prelude": namespaces.prelude_name,
     "next": _next,
     "usable": lowering.usable,

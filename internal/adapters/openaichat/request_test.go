@@ -243,7 +243,7 @@ func TestSettings(t *testing.T) {
 	want := map[string]string{
 		"max_tokens": "9", "temperature": "0", "top_p": "0.5", "seed": "9007199254740993", "presence_penalty": "1", "frequency_penalty": "-1",
 		"logit_bias": `{"7":-100}`, "stop": `["END"]`, "service_tier": `"flex"`, "reasoning_effort": `"none"`,
-		"tool_choice": `{"function":{"name":"look"},"type":"function"}`, "parallel_tool_calls": "false", "top_k": "9007199254740993",
+		"tool_choice": `"required"`, "parallel_tool_calls": "false", "top_k": "9007199254740993",
 	}
 	if diff := cmp.Diff(want, fields(t, sent, "model", "messages", "tools")); diff != "" || sent.Header.Get("X-Title") != "Shop" {
 		t.Errorf("headers %v, body (-want +got):\n%s", sent.Header, diff)
@@ -260,15 +260,24 @@ func TestSettings(t *testing.T) {
 		t.Errorf("on OpenAI, without tools (-want +got):\n%s", diff)
 	}
 
-	r = withSettings(t, prompt("look"), `{"tool_choice":"required"}`)
-	r.Messages = append(r.Messages, model.Message{Role: model.Tools})
-	if _, sent = play(t, r, modeltest.Turn{Text: "."}); fields(t, sent)["tool_choice"] != "" {
-		t.Errorf("a call is still forced after one was made: %s", sent.Body)
-	}
-
 	_, sent = play(t, withSettings(t, prompt(), `{"extra_headers":{"X-Team":"a"},"extra_body":{"lora":[1]}}`), modeltest.Turn{Text: "."}, trusting)
 	if sent.Header.Get("X-Team") != "a" || fields(t, sent)["lora"] != "[1]" {
 		t.Errorf("the user's own extras were sent as %v, %s", sent.Header, sent.Body)
+	}
+}
+
+func TestOnlyTheFirstTurnIsForced(t *testing.T) {
+	for choice, want := range map[string][]string{"required": {"look", "pay"}, "pay": {"pay"}} {
+		r := withSettings(t, typed(order, "look", "pay"), `{"tool_choice":"`+choice+`"}`)
+		_, sent := play(t, r, modeltest.Turn{Text: "."})
+		if fields(t, sent)["tool_choice"] != `"required"` || !cmp.Equal(sent.Tools, want) {
+			t.Errorf("%s: the first turn is %s", choice, sent.Body)
+		}
+		r.Messages = append(r.Messages, model.Message{Role: model.Tools})
+		_, sent = play(t, r, modeltest.Turn{Text: ".", Tools: []string{"look", "pay", "final_result"}})
+		if fields(t, sent)["tool_choice"] != "" {
+			t.Errorf("%s: the second turn is %s", choice, sent.Body)
+		}
 	}
 }
 

@@ -126,21 +126,23 @@ func (x *exchange) apply(s *settings, request *model.Request, config Config) err
 	return x.addExtras(s, config.AnyExtras)
 }
 
+// chooseTool forces a call by offering nothing else, since llama.cpp ignores a choice by name, and
+// final_result would meet "required".
 func (x *exchange) chooseTool(choice string, request *model.Request) error {
-	n := len(request.Messages)
-	switch {
+	named := slices.IndexFunc(request.Tools, func(t model.Tool) bool { return t.Name == choice })
+	switch n := len(request.Messages); {
 	case choice == "":
+		return nil
 	case choice == "auto" || choice == "none":
-		x.params.ToolChoice.OfAuto = openai.String(choice)
 	case n > 0 && request.Messages[n-1].Role == model.Tools:
-		// A call was forced already. Forcing every turn would leave the model no way to answer.
+		return nil // A call was forced already. Forcing every turn would leave no way to answer.
 	case choice == "required":
-		x.params.ToolChoice.OfAuto = openai.String(choice)
-	case slices.ContainsFunc(request.Tools, func(t model.Tool) bool { return t.Name == choice }):
-		x.params.ToolChoice = openai.ToolChoiceOptionFunctionToolChoice(
-			openai.ChatCompletionNamedToolChoiceFunctionParam{Name: x.names.Wire(choice)})
+		x.params.Tools = x.params.Tools[:len(request.Tools)]
+	case named >= 0:
+		x.params.Tools, choice = x.params.Tools[named:named+1], "required"
 	default:
 		return badSetting("tool_choice", "auto, none, required or the name of a tool in use")
 	}
+	x.params.ToolChoice.OfAuto = openai.String(choice)
 	return nil
 }

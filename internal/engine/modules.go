@@ -6,6 +6,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/builtin"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/engine/python"
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/workspace"
 )
@@ -40,6 +41,11 @@ func (r *run) modules() *builtin.Run {
 		if own {
 			return workspace.Own(r.config.User, r.Meter)
 		}
-		return workspace.Scratch(r.sources.files, r.Meter, r.Tasks.Now)
+		// Python has the program's files in a folder of its own, and makes paths from __file__.
+		var alias string
+		if b, ok := r.Backend.(*python.Backend); ok {
+			alias = b.Root()
+		}
+		return workspace.Scratch(r.sources.files, alias, r.Meter, r.Tasks.Now)
 	}}
 }

@@ -30,5 +30,5 @@ func (r *run) sentFolder(path string) (*workspace.Workspace, error) {
 			files[name] = data
 		}
 	}
-	return workspace.Scratch(files, r.Meter, r.Tasks.Now)
+	return workspace.Scratch(files, "", r.Meter, r.Tasks.Now)
 }

@@ -22,8 +22,9 @@ const (
 
 // Scratch returns a private workspace that starts with the given files, which it never changes.
 // It lies in memory and reads only the given clock, so a replay finds all as it was.
-func Scratch(files map[string][]byte, meter *limits.Meter, now func() time.Time) (*Workspace, error) {
-	s := &scratch{root: &node{entries: map[string]*node{}, modified: now()}, meter: meter, now: now}
+// A path under alias, if that is set, means the same as one under the workspace's own root.
+func Scratch(files map[string][]byte, alias string, meter *limits.Meter, now func() time.Time) (*Workspace, error) {
+	s := &scratch{root: &node{entries: map[string]*node{}, modified: now()}, alias: alias, meter: meter, now: now}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		at := path.Join(scratchRoot, name)
 		err := s.mkdirAll(path.Dir(at))
@@ -39,6 +40,7 @@ func Scratch(files map[string][]byte, meter *limits.Meter, now func() time.Time)
 
 type scratch struct {
 	root  *node
+	alias string
 	used  int
 	meter *limits.Meter
 	now   func() time.Time
@@ -51,7 +53,12 @@ type node struct {
 	modified time.Time
 }
 
-func (*scratch) resolve(name string) (string, error) { return path.Clean(name), nil }
+func (s *scratch) resolve(name string) (string, error) {
+	if name = path.Clean(name); s.alias != "" && within(s.alias, name) {
+		name = path.Join(scratchRoot, name[len(s.alias):])
+	}
+	return name, nil
+}
 
 // find returns the node at a path. With create set, it makes a folder of each step that is missing.
 func (s *scratch) find(at string, create bool) (n *node, err error) {

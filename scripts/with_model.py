@@ -4,6 +4,7 @@ Usage: with_model.py LLAMA_SERVER MODEL.gguf COMMAND...
 """
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -53,4 +54,5 @@ def main(llama_server: str, model: Path, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped.
     sys.exit(main(sys.argv[1], Path(sys.argv[2]), sys.argv[3:]))

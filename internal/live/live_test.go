@@ -61,7 +61,7 @@ func TestTypedCapture(t *testing.T) {
 			Name:    "extract",
 			Source:  ">> Maria is 34 years old. Her name and age are [person: Person].\n= `person`",
 			Returns: "Person",
-			Options: client.Options{Settings: map[string]any{"temperature": 0, "max_tokens": 1000}},
+			Options: client.Options{Settings: map[string]any{"temperature": 0, "max_tokens": 500}},
 		}},
 	}
 
@@ -99,15 +99,16 @@ func TestApprovedToolCall(t *testing.T) {
 	}
 	program := &client.Program{Queries: []client.Query{{
 		Name:    "settle",
-		Source:  "> use: refund\n>> Refund 40 dollars on order A-17. The number of the receipt is [receipt_number: int].\n= `receipt_number`",
-		Returns: "int",
+		Source:  "> use: refund\n[reply] << Refund 40 dollars on order A-17.\n= <reply>",
+		Returns: "str",
 		Options: client.Options{
-			Tools:    []*client.Tool{refund},
-			Settings: map[string]any{"temperature": 0, "max_tokens": 1000, "parallel_tool_calls": false},
+			Tools: []*client.Tool{refund},
+			// Left to choose, the smallest models make up an answer and call nothing.
+			Settings: map[string]any{"tool_choice": "required", "parallel_tool_calls": false, "temperature": 0, "max_tokens": 500},
 		},
 	}}}
 
-	var receipt int
+	var reply string
 	err := connect(t).Run(t.Context(), program, client.Input{
 		Query: "settle",
 		Approver: func(_ context.Context, request *client.ApprovalRequest) (client.Decision, error) {
@@ -117,7 +118,7 @@ func TestApprovedToolCall(t *testing.T) {
 			return client.Edit(Refund{r.Order, 25}), err
 		},
 		Observer: func(e *kediv1.Event) { t.Log(e) },
-	}, &receipt)
+	}, &reply)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +129,7 @@ func TestApprovedToolCall(t *testing.T) {
 		t.Errorf("paid (-want +got):\n%s", diff)
 	}
 	// Only the tool's result can have told the model this.
-	if receipt != 7315 {
-		t.Errorf("got the receipt %d", receipt)
+	if !strings.Contains(reply, "7315") {
+		t.Errorf("the reply %q lacks the number of the receipt", reply)
 	}
 }

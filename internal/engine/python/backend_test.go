@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"math/big"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -51,6 +52,8 @@ type deafHost struct{ printed strings.Builder }
 func (*deafHost) Start(effect.Effect)                             {}
 func (*deafHost) Abandon(effect.ID)                               {}
 func (*deafHost) Next(context.Context) (effect.Completion, error) { return effect.Completion{}, io.EOF }
+
+func (*deafHost) Uphold(v effect.Verdict) effect.Verdict { return v }
 
 func (h *deafHost) Emit(event effect.Event) { h.printed.WriteString(event.(effect.Printed).Text) }
 
@@ -402,6 +405,44 @@ func BenchmarkRun(b *testing.B) {
 			b.Fatal(err)
 		}
 		b.StartTimer()
+	}
+}
+
+// BenchmarkWaitingRun reports the memory that is a worker's alone, once it has made a type and a tool.
+func BenchmarkWaitingRun(b *testing.B) {
+	if runtime.GOOS != "linux" {
+		b.Skip("only Linux tells what a process shares")
+	}
+	e := newEngine(b, nil)
+	for b.Loop() {
+		if err := inRun(b, e, newRun(b.Context(), new(deafHost), 1), func(python *Backend) error {
+			scope := variables{"pid": nil}
+			tool, err := python.Eval(fence(`
+import os, pydantic
+class Finding(pydantic.BaseModel):
+    score: float
+def file(finding: Finding): ...
+pid = os.getpid()
+return file
+`), scope)
+			if err == nil {
+				_, _, err = python.Usable(tool)
+			}
+			if err != nil {
+				return err
+			}
+			usage, err := os.ReadFile(fmt.Sprintf("/proc/%v/smaps_rollup", scope["pid"]))
+			if err != nil {
+				return err
+			}
+			var kib float64
+			_, dirty, _ := strings.Cut(string(usage), "Private_Dirty:")
+			_, err = fmt.Sscan(dirty, &kib)
+			b.ReportMetric(kib/1024, "MiB/run")
+			return err
+		}); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 

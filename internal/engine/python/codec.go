@@ -169,7 +169,7 @@ func (e *encoder) record(r *value.Record) wireValue {
 
 // host writes an object that stays in Go.
 func (e *encoder) host(v value.Value) wireValue {
-	var key any = v
+	key := v
 	if r := reflect.ValueOf(v); r.Kind() == reflect.Map {
 		key = r.UnsafePointer()
 	} else if !r.Comparable() {

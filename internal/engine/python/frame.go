@@ -1,8 +1,11 @@
 package python
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kedid/kedid/internal/engine/fault"
 )
@@ -67,6 +70,21 @@ func parseFrame(data []byte) (*incoming, error) {
 		return nil, malformed("a frame that cannot be read")
 	}
 	return &frame, nil
+}
+
+// crowded reports whether a frame has so many parts that parsing it would take many times its size.
+func crowded(data []byte) bool {
+	const maxTokens = 1 << 20
+	if len(data) <= maxTokens {
+		return false
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for range maxTokens {
+		if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // malformed returns the error for a worker that breaks the protocol by sending what.

@@ -90,6 +90,7 @@ var badScripts = map[string]string{
 	`{"op":"print","args":[{"k":"str","s":"` + strings.Repeat("x", 1<<20) + `"}]}`:                 "max-value-bytes",
 	`{"op":"store","args":[{"k":"loan","id":1},{"k":"str","s":"f"},{"k":"handle","id":1,"n":[]}]}`: "max-call-depth",
 
+	`{"args":[` + strings.Repeat("{},", 2<<20) + `{}]}`: "max-value-bytes",
 	lookupFrame: "max-steps",
 }
 

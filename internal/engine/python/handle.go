@@ -13,6 +13,8 @@ const (
 	// A worker is told of dead handles once the objects behind new ones may weigh this much.
 	maxGarbage = 32 << 20
 	minWeight  = 256
+	// sweepCost is what a sweep counts for on the meter, which bounds how many one run can cause.
+	sweepCost = 128 << 10
 )
 
 // A handle is an object in the worker. The same object has the same handle.
@@ -43,13 +45,9 @@ func (hs *handles) get(w wireValue) *handle {
 	return h
 }
 
-// sweep returns the handles that have died, if enough may have to be worth a collection.
-func (hs *handles) sweep(collect func()) (dead []int) {
-	if hs.garbage < maxGarbage {
-		return nil
-	}
+// sweep returns the handles that the last collection found dead.
+func (hs *handles) sweep() (dead []int) {
 	hs.garbage = 0
-	collect()
 	for id, h := range hs.live {
 		if h.Value() == nil {
 			dead = append(dead, id)

@@ -142,7 +142,13 @@ func (o *operation) exchange(frame outgoing, values []value.Value) (*incoming, e
 
 func (o *operation) send(frame outgoing, values []value.Value) (err error) {
 	frame.ID, frame.Now = o.id, o.Tasks.Now().UnixMicro()
-	frame.Drop = o.handles.sweep(o.engine.collect)
+	if o.handles.garbage >= maxGarbage {
+		if err := o.Meter.Work(sweepCost); err != nil {
+			return err
+		}
+		o.engine.collect()
+		frame.Drop = o.handles.sweep()
+	}
 	if frame.Args, frame.Types, err = o.encode(values, o.Meter.ValueBytes); err != nil {
 		return err
 	}
@@ -166,7 +172,7 @@ func (o *operation) receive() (*incoming, error) {
 	}
 	// Before it is parsed, a frame is held to what escapes can make of the largest value.
 	const room = 64 << 10
-	if len(data) > 2*o.Meter.ValueBytes+room {
+	if len(data) > 2*o.Meter.ValueBytes+room || crowded(data) {
 		return nil, tooLarge(o.Meter.ValueBytes)
 	}
 	in, err := parseFrame(data)

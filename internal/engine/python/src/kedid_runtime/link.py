@@ -67,17 +67,20 @@ class Link:
                     self._idle.pop()
                 self._idle.append(getcurrent())
 
+        def hire() -> greenlet:
+            runner = greenlet(work)
+            # What a prelude sets, such as decimal's precision, holds for the whole run.
+            runner.gr_context = context
+            runner.switch()
+            return runner
+
+        self._idle.append(hire())
         message = self._receive()
         while True:
-            if "op" not in message:
-                runner = self._waiting.pop(message["id"])
-            elif self._idle:
-                runner = self._idle.pop()
+            if "op" in message:
+                runner = self._idle.pop() if self._idle else hire()
             else:
-                runner = greenlet(work)
-                # What a prelude sets, such as decimal's precision, holds for the whole run.
-                runner.gr_context = context
-                runner.switch()
+                runner = self._waiting.pop(message["id"])
             frame = runner.switch(message)
             with self._lock:
                 message = self._exchange(frame)

@@ -1,12 +1,17 @@
 """The entry points that the worker calls."""
 
 import io
+import json
 import sys
 from typing import Annotated
 
+from pydantic import BaseModel
+from typing_extensions import Buffer
+
 import kedi
 import kedi.agent_adapter
-from kedid_runtime import adapters, checking, facts, operations, records, writing
+from kedid_runtime import adapters, checking, facts, namespaces, operations, records, wire, writing
+from kedid_runtime.compiler import FENCE, Source
 from kedid_runtime.link import Channel, link
 from kedid_runtime.parameters import Parameters
 
@@ -14,19 +19,16 @@ from kedid_runtime.parameters import Parameters
 _RECURSION_LIMIT = 4000
 
 
-class _Output(io.TextIOBase):
+class _Output(io.RawIOBase):
     """Standard output and error, which become events of the run."""
-
-    encoding = "utf-8"
 
     def writable(self) -> bool:
         return True
 
-    def write(self, text: str) -> int:
-        if not isinstance(text, str):
-            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        link.print(text, promptly=text.endswith("\n"))
-        return len(text)
+    def write(self, data: Buffer, /) -> int:
+        written = bytes(data)
+        link.print(written.decode(errors="replace"), promptly=written.endswith(b"\n"))
+        return len(written)
 
     def flush(self) -> None:
         link.print("", promptly=True)
@@ -34,22 +36,43 @@ class _Output(io.TextIOBase):
 
 def serve(channel: Channel) -> None:
     sys.setrecursionlimit(_RECURSION_LIMIT)
-    sys.stdout = sys.stderr = _Output()
+    sys.stdout = sys.stderr = io.TextIOWrapper(
+        _Output(), "utf-8", "backslashreplace", write_through=True
+    )
+    _rehearse()
     try:
         link.serve(channel, operations.perform)
     finally:
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
 
 
+def _rehearse() -> None:
+    """Run a fragment. A worker in the pool thus copies ahead the pages that a run will write."""
+    source = Source("<kedid>/rehearsal", "rehearsal", 1, 1, FENCE, "n += 1\nreturn [n, len('')]")
+    source.code()
+    with namespaces.operation():
+        results = namespaces.evaluate(source, None, ["n"], ["n", 1])
+    json.loads(json.dumps([wire.encode(result) for result in results[1:]]))
+
+
 def warm() -> None:
-    """Use once what most runs use, so that its lazy imports and caches are shared by all."""
+    """Use what most runs use, so that all share its lazy imports, caches and specialised code."""
+    for _ in range(8):
+        _exercise()
+        _rehearse()
+
+
+def _exercise() -> None:
     score = Annotated[int, "words", kedi.Constraints(ge=0)]
 
     @kedi.type
     class Bare:
         name: Annotated[str, kedi.Constraints(pattern=".")]
 
-    def function(bare: Bare, count: int = 1) -> None: ...
+    class Model(BaseModel):
+        ratio: float = 0.5
+
+    def function(bare: Bare, model: Model | None = None) -> None: ...
 
     cls = records.declare("Warm")
     fields = {"score": records.Field(score), "bares": records.Field(list[Bare], [])}

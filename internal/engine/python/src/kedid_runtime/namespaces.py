@@ -8,7 +8,6 @@ operation ends.
 import builtins
 import dataclasses
 import itertools
-import os
 import re
 import sys
 import weakref
@@ -59,10 +58,10 @@ class Namespace(dict[str, Any]):
 
     def get(self, name: str, default: Any = None, /) -> Any:
         value = self.find(name)
-        return default if value is _NOTHING else value
+        return typenames.GLOBALS.get(name, default) if value is _NOTHING else value
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self.find(name) is not _NOTHING
+        return isinstance(name, str) and self.get(name, _NOTHING) is not _NOTHING
 
 
 class _Builtins(dict[str, Any]):
@@ -226,8 +225,6 @@ class Prelude(Namespace):
         module: Any = _Module()
         module.__dict__ = self
         sys.modules[name] = module
-        if (folder := os.path.dirname(path)) not in sys.path:
-            sys.path.insert(0, folder)
 
     def _caller(self) -> Fragment:
         operation = _operations.get(link.turn)
@@ -244,7 +241,7 @@ class Prelude(Namespace):
         else:
             self[name] = value
 
-    def run(self, source: Source, scope: wire.Loan) -> None:
+    def run(self, source: Source, scope: wire.Loan | None) -> None:
         self[SOURCE] = source
         self._home = Fragment(self, scope, source)
         exec(source.code(), self)
@@ -255,7 +252,7 @@ class _Module:
 
 
 def evaluate(
-    source: Source, scope: wire.Loan, variables: list[str], found: list[Any]
+    source: Source, scope: wire.Loan | None, variables: list[str], found: list[Any]
 ) -> list[object]:
     if source.file not in _preludes:
         _preludes[source.file] = Prelude(source.file, source.path)

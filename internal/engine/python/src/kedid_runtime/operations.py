@@ -1,6 +1,7 @@
 """What Go may ask of a worker."""
 
 import copy
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any
@@ -37,6 +38,8 @@ def _start(root: str, max_value: int, seed: str | None) -> None:
 def _compile(*fragment: Any) -> list[object]:
     """Return a fragment's Source, how many names it binds, those, and its first reads."""
     source = Source(*fragment)
+    if (folder := os.path.dirname(source.path)) not in sys.path:
+        sys.path.insert(0, folder)
     source.code()
     if source.form == PRELUDE:
         return [source, 0]

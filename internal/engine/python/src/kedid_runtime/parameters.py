@@ -110,7 +110,7 @@ def _annotation(fn: Function, parameter: inspect.Parameter) -> object:
     inner = inspect.unwrap(getattr(fn, "func", fn))
     if not isinstance(inner, type) and not hasattr(inner, "__globals__"):
         inner = type(inner).__call__
-    holder = types.SimpleNamespace(__annotations__={"hint": parameter.annotation})
     module = inspect.getmodule(inner) if isinstance(inner, type) else None
     namespace = vars(module) if module else getattr(inner, "__globals__", {})
+    holder = types.SimpleNamespace(__annotations__={"hint": parameter.annotation})
     return adapters.described(typing.get_type_hints(holder, namespace, include_extras=True)["hint"])

@@ -195,6 +195,75 @@ func (ApprovalDecision_Action) EnumDescriptor() ([]byte, []int) {
 	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{2, 0}
 }
 
+// What has become of a request.
+type Approval_State int32
+
+const (
+	// Never sent.
+	Approval_STATE_UNSPECIFIED Approval_State = 0
+	// It waits for a decision.
+	Approval_STATE_PENDING Approval_State = 1
+	// The call may run as requested.
+	Approval_STATE_ALLOWED Approval_State = 2
+	// The call may run with `edited_arguments`.
+	Approval_STATE_EDITED Approval_State = 3
+	// The call may not run.
+	Approval_STATE_DENIED Approval_State = 4
+	// No one decided in time, and so the call may not run.
+	Approval_STATE_EXPIRED Approval_State = 5
+	// The run, or the part of it that asked, ended first.
+	Approval_STATE_WITHDRAWN Approval_State = 6
+)
+
+// Enum value maps for Approval_State.
+var (
+	Approval_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "STATE_PENDING",
+		2: "STATE_ALLOWED",
+		3: "STATE_EDITED",
+		4: "STATE_DENIED",
+		5: "STATE_EXPIRED",
+		6: "STATE_WITHDRAWN",
+	}
+	Approval_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"STATE_PENDING":     1,
+		"STATE_ALLOWED":     2,
+		"STATE_EDITED":      3,
+		"STATE_DENIED":      4,
+		"STATE_EXPIRED":     5,
+		"STATE_WITHDRAWN":   6,
+	}
+)
+
+func (x Approval_State) Enum() *Approval_State {
+	p := new(Approval_State)
+	*p = x
+	return p
+}
+
+func (x Approval_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Approval_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_kedi_v1_approval_proto_enumTypes[3].Descriptor()
+}
+
+func (Approval_State) Type() protoreflect.EnumType {
+	return &file_kedi_v1_approval_proto_enumTypes[3]
+}
+
+func (x Approval_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Approval_State.Descriptor instead.
+func (Approval_State) EnumDescriptor() ([]byte, []int) {
+	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{3, 0}
+}
+
 // The most that a caller permits in a run. Nothing in the program can lift it, and it also holds
 // for a direct call from program code. It allows nothing by itself: a call still needs a policy.
 type Ceiling struct {
@@ -290,7 +359,9 @@ type ApprovalRequest struct {
 	// The run's subject.
 	Subject string `protobuf:"bytes,13,opt,name=subject,proto3" json:"subject,omitempty"`
 	// The run's labels.
-	Labels        map[string]string `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The name of its Approval. Empty in an ephemeral run.
+	Name          string `protobuf:"bytes,15,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -423,6 +494,13 @@ func (x *ApprovalRequest) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *ApprovalRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // The answer to an ApprovalRequest.
 type ApprovalDecision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -434,7 +512,9 @@ type ApprovalDecision struct {
 	// ceilings again.
 	Arguments string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// Told to the model.
-	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Who decides, for the record. The daemon takes the client's word.
+	Decider       string `protobuf:"bytes,5,opt,name=decider,proto3" json:"decider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,6 +577,122 @@ func (x *ApprovalDecision) GetReason() string {
 	return ""
 }
 
+func (x *ApprovalDecision) GetDecider() string {
+	if x != nil {
+		return x.Decider
+	}
+	return ""
+}
+
+// The record of an approval request in a durable run. It is kept as long as the run is.
+type Approval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "runs/{run}/approvals/{approval}".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What has become of it.
+	State Approval_State `protobuf:"varint,2,opt,name=state,proto3,enum=kedi.v1.Approval_State" json:"state,omitempty"`
+	// What was asked, with the arguments before any edit.
+	Request *ApprovalRequest `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	// When it was asked.
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// When it ceased to be pending.
+	DecideTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=decide_time,json=decideTime,proto3" json:"decide_time,omitempty"`
+	// Who decided.
+	Decider string `protobuf:"bytes,6,opt,name=decider,proto3" json:"decider,omitempty"`
+	// Why, in their words.
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The arguments after an edit, as a JSON object.
+	EditedArguments string `protobuf:"bytes,8,opt,name=edited_arguments,json=editedArguments,proto3" json:"edited_arguments,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Approval) Reset() {
+	*x = Approval{}
+	mi := &file_kedi_v1_approval_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approval) ProtoMessage() {}
+
+func (x *Approval) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_approval_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approval.ProtoReflect.Descriptor instead.
+func (*Approval) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Approval) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Approval) GetState() Approval_State {
+	if x != nil {
+		return x.State
+	}
+	return Approval_STATE_UNSPECIFIED
+}
+
+func (x *Approval) GetRequest() *ApprovalRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Approval) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *Approval) GetDecideTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DecideTime
+	}
+	return nil
+}
+
+func (x *Approval) GetDecider() string {
+	if x != nil {
+		return x.Decider
+	}
+	return ""
+}
+
+func (x *Approval) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Approval) GetEditedArguments() string {
+	if x != nil {
+		return x.EditedArguments
+	}
+	return ""
+}
+
 var File_kedi_v1_approval_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_approval_proto_rawDesc = "" +
@@ -510,7 +706,7 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\x96\x04\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\xaa\x04\n" +
 	"\x0fApprovalRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\ftool_call_id\x18\x02 \x01(\tR\n" +
@@ -529,21 +725,42 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"expireTime\x12\x10\n" +
 	"\x03run\x18\f \x01(\tR\x03run\x12\x18\n" +
 	"\asubject\x18\r \x01(\tR\asubject\x12<\n" +
-	"\x06labels\x18\x0e \x03(\v2$.kedi.v1.ApprovalRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\x0e \x03(\v2$.kedi.v1.ApprovalRequest.LabelsEntryR\x06labels\x12\x12\n" +
+	"\x04name\x18\x0f \x01(\tR\x04name\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe5\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x03\n" +
 	"\x10ApprovalDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
 	"\x06action\x18\x02 \x01(\x0e2 .kedi.v1.ApprovalDecision.ActionR\x06action\x12\x1c\n" +
 	"\targuments\x18\x03 \x01(\tR\targuments\x12!\n" +
-	"\x06reason\x18\x04 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\x06reason\"T\n" +
+	"\x06reason\x18\x04 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\x06reason\x12\"\n" +
+	"\adecider\x18\x05 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\adecider\"T\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vACTION_DENY\x10\x01\x12\x10\n" +
 	"\fACTION_ALLOW\x10\x02\x12\x0f\n" +
 	"\vACTION_EDIT\x10\x03:p\xbaHm\x1ak\n" +
-	"\x1bapproval_decision.arguments\x12\"only ACTION_EDIT carries arguments\x1a(this.action == 3 || !has(this.arguments)*W\n" +
+	"\x1bapproval_decision.arguments\x12\"only ACTION_EDIT carries arguments\x1a(this.action == 3 || !has(this.arguments)\"\xeb\x03\n" +
+	"\bApproval\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x17.kedi.v1.Approval.StateR\x05state\x122\n" +
+	"\arequest\x18\x03 \x01(\v2\x18.kedi.v1.ApprovalRequestR\arequest\x12;\n" +
+	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x12;\n" +
+	"\vdecide_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"decideTime\x12\x18\n" +
+	"\adecider\x18\x06 \x01(\tR\adecider\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12)\n" +
+	"\x10edited_arguments\x18\b \x01(\tR\x0feditedArguments\"\x90\x01\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
+	"\rSTATE_ALLOWED\x10\x02\x12\x10\n" +
+	"\fSTATE_EDITED\x10\x03\x12\x10\n" +
+	"\fSTATE_DENIED\x10\x04\x12\x11\n" +
+	"\rSTATE_EXPIRED\x10\x05\x12\x13\n" +
+	"\x0fSTATE_WITHDRAWN\x10\x06*W\n" +
 	"\x04Risk\x12\x14\n" +
 	"\x10RISK_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRISK_READ_ONLY\x10\x01\x12\x11\n" +
@@ -569,33 +786,39 @@ func file_kedi_v1_approval_proto_rawDescGZIP() []byte {
 	return file_kedi_v1_approval_proto_rawDescData
 }
 
-var file_kedi_v1_approval_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_kedi_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_kedi_v1_approval_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_kedi_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_kedi_v1_approval_proto_goTypes = []any{
 	(Risk)(0),                     // 0: kedi.v1.Risk
 	(Policy)(0),                   // 1: kedi.v1.Policy
 	(ApprovalDecision_Action)(0),  // 2: kedi.v1.ApprovalDecision.Action
-	(*Ceiling)(nil),               // 3: kedi.v1.Ceiling
-	(*ApprovalRequest)(nil),       // 4: kedi.v1.ApprovalRequest
-	(*ApprovalDecision)(nil),      // 5: kedi.v1.ApprovalDecision
-	nil,                           // 6: kedi.v1.Ceiling.ToolsEntry
-	nil,                           // 7: kedi.v1.ApprovalRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(Approval_State)(0),           // 3: kedi.v1.Approval.State
+	(*Ceiling)(nil),               // 4: kedi.v1.Ceiling
+	(*ApprovalRequest)(nil),       // 5: kedi.v1.ApprovalRequest
+	(*ApprovalDecision)(nil),      // 6: kedi.v1.ApprovalDecision
+	(*Approval)(nil),              // 7: kedi.v1.Approval
+	nil,                           // 8: kedi.v1.Ceiling.ToolsEntry
+	nil,                           // 9: kedi.v1.ApprovalRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_kedi_v1_approval_proto_depIdxs = []int32{
-	1, // 0: kedi.v1.Ceiling.mutating:type_name -> kedi.v1.Policy
-	1, // 1: kedi.v1.Ceiling.sensitive:type_name -> kedi.v1.Policy
-	6, // 2: kedi.v1.Ceiling.tools:type_name -> kedi.v1.Ceiling.ToolsEntry
-	0, // 3: kedi.v1.ApprovalRequest.risk:type_name -> kedi.v1.Risk
-	8, // 4: kedi.v1.ApprovalRequest.expire_time:type_name -> google.protobuf.Timestamp
-	7, // 5: kedi.v1.ApprovalRequest.labels:type_name -> kedi.v1.ApprovalRequest.LabelsEntry
-	2, // 6: kedi.v1.ApprovalDecision.action:type_name -> kedi.v1.ApprovalDecision.Action
-	1, // 7: kedi.v1.Ceiling.ToolsEntry.value:type_name -> kedi.v1.Policy
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: kedi.v1.Ceiling.mutating:type_name -> kedi.v1.Policy
+	1,  // 1: kedi.v1.Ceiling.sensitive:type_name -> kedi.v1.Policy
+	8,  // 2: kedi.v1.Ceiling.tools:type_name -> kedi.v1.Ceiling.ToolsEntry
+	0,  // 3: kedi.v1.ApprovalRequest.risk:type_name -> kedi.v1.Risk
+	10, // 4: kedi.v1.ApprovalRequest.expire_time:type_name -> google.protobuf.Timestamp
+	9,  // 5: kedi.v1.ApprovalRequest.labels:type_name -> kedi.v1.ApprovalRequest.LabelsEntry
+	2,  // 6: kedi.v1.ApprovalDecision.action:type_name -> kedi.v1.ApprovalDecision.Action
+	3,  // 7: kedi.v1.Approval.state:type_name -> kedi.v1.Approval.State
+	5,  // 8: kedi.v1.Approval.request:type_name -> kedi.v1.ApprovalRequest
+	10, // 9: kedi.v1.Approval.create_time:type_name -> google.protobuf.Timestamp
+	10, // 10: kedi.v1.Approval.decide_time:type_name -> google.protobuf.Timestamp
+	1,  // 11: kedi.v1.Ceiling.ToolsEntry.value:type_name -> kedi.v1.Policy
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_approval_proto_init() }
@@ -608,8 +831,8 @@ func file_kedi_v1_approval_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_approval_proto_rawDesc), len(file_kedi_v1_approval_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   5,
+			NumEnums:      4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

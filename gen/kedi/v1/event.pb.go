@@ -34,6 +34,8 @@ const (
 	Withdrawn_CAUSE_EXPIRED Withdrawn_Cause = 2
 	// The part of the run that asked has ended.
 	Withdrawn_CAUSE_ABANDONED Withdrawn_Cause = 3
+	// An approval request was decided, perhaps by someone else.
+	Withdrawn_CAUSE_DECIDED Withdrawn_Cause = 4
 )
 
 // Enum value maps for Withdrawn_Cause.
@@ -43,12 +45,14 @@ var (
 		1: "CAUSE_TIMED_OUT",
 		2: "CAUSE_EXPIRED",
 		3: "CAUSE_ABANDONED",
+		4: "CAUSE_DECIDED",
 	}
 	Withdrawn_Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED": 0,
 		"CAUSE_TIMED_OUT":   1,
 		"CAUSE_EXPIRED":     2,
 		"CAUSE_ABANDONED":   3,
+		"CAUSE_DECIDED":     4,
 	}
 )
 
@@ -201,10 +205,13 @@ func (ToolOutcome_State) EnumDescriptor() ([]byte, []int) {
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Counts from 1 with no gaps. Zero for `text_delta` and `answer_ignored`, which a slow reader
-	// may lose.
+	// may lose, and for a request that is sent again or given to this process later than its event.
 	Sequence int64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// When it happened.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// Marks a tool call, approval request or hook request that is not the reader's to carry out: it
+	// is closed, it is for a toolset's host or another process, or the reader only watches.
+	ObserveOnly bool `protobuf:"varint,18,opt,name=observe_only,json=observeOnly,proto3" json:"observe_only,omitempty"`
 	// What happened.
 	//
 	// Types that are valid to be assigned to Kind:
@@ -271,6 +278,13 @@ func (x *Event) GetTime() *timestamppb.Timestamp {
 		return x.Time
 	}
 	return nil
+}
+
+func (x *Event) GetObserveOnly() bool {
+	if x != nil {
+		return x.ObserveOnly
+	}
+	return false
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -705,7 +719,9 @@ type AnswerIgnored struct {
 	// The answer's `id`.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The `attempt` of a ToolResult.
-	Attempt       int32 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Attempt int32 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// For a decision that came too late in a durable run, what became of the request.
+	Approval      *Approval `protobuf:"bytes,3,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -752,6 +768,13 @@ func (x *AnswerIgnored) GetAttempt() int32 {
 		return x.Attempt
 	}
 	return 0
+}
+
+func (x *AnswerIgnored) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
 }
 
 // The text of a `> show:`.
@@ -1233,10 +1256,11 @@ var File_kedi_v1_event_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13kedi/v1/event.proto\x12\akedi.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kedi/v1/approval.proto\x1a\x15kedi/v1/failure.proto\x1a\x12kedi/v1/hook.proto\x1a\x12kedi/v1/tool.proto\"\xff\x06\n" +
+	"\x13kedi/v1/event.proto\x12\akedi.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kedi/v1/approval.proto\x1a\x15kedi/v1/failure.proto\x1a\x12kedi/v1/hook.proto\x1a\x12kedi/v1/tool.proto\"\xa2\a\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
-	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
+	"\fobserve_only\x18\x12 \x01(\bR\vobserveOnly\x12,\n" +
 	"\astarted\x18\x03 \x01(\v2\x10.kedi.v1.StartedH\x00R\astarted\x12)\n" +
 	"\x06result\x18\x04 \x01(\v2\x0f.kedi.v1.ResultH\x00R\x06result\x12,\n" +
 	"\afailure\x18\x05 \x01(\v2\x10.kedi.v1.FailureH\x00R\afailure\x120\n" +
@@ -1262,19 +1286,21 @@ const file_kedi_v1_event_proto_rawDesc = "" +
 	"\bwarnings\x18\x02 \x03(\v2\x13.kedi.v1.DiagnosticR\bwarnings\"D\n" +
 	"\x06Result\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12$\n" +
-	"\x05usage\x18\x02 \x01(\v2\x0e.kedi.v1.UsageR\x05usage\"\xc2\x01\n" +
+	"\x05usage\x18\x02 \x01(\v2\x0e.kedi.v1.UsageR\x05usage\"\xd5\x01\n" +
 	"\tWithdrawn\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12.\n" +
-	"\x05cause\x18\x03 \x01(\x0e2\x18.kedi.v1.Withdrawn.CauseR\x05cause\"[\n" +
+	"\x05cause\x18\x03 \x01(\x0e2\x18.kedi.v1.Withdrawn.CauseR\x05cause\"n\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCAUSE_TIMED_OUT\x10\x01\x12\x11\n" +
 	"\rCAUSE_EXPIRED\x10\x02\x12\x13\n" +
-	"\x0fCAUSE_ABANDONED\x10\x03\"9\n" +
+	"\x0fCAUSE_ABANDONED\x10\x03\x12\x11\n" +
+	"\rCAUSE_DECIDED\x10\x04\"h\n" +
 	"\rAnswerIgnored\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x1b\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12-\n" +
+	"\bapproval\x18\x03 \x01(\v2\x11.kedi.v1.ApprovalR\bapproval\"\x1b\n" +
 	"\x05Shown\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"\x1d\n" +
 	"\aPrinted\x12\x12\n" +
@@ -1360,7 +1386,8 @@ var file_kedi_v1_event_proto_goTypes = []any{
 	(*HookRequest)(nil),           // 19: kedi.v1.HookRequest
 	(*Diagnostic)(nil),            // 20: kedi.v1.Diagnostic
 	(*Usage)(nil),                 // 21: kedi.v1.Usage
-	(*Position)(nil),              // 22: kedi.v1.Position
+	(*Approval)(nil),              // 22: kedi.v1.Approval
+	(*Position)(nil),              // 23: kedi.v1.Position
 }
 var file_kedi_v1_event_proto_depIdxs = []int32{
 	15, // 0: kedi.v1.Event.time:type_name -> google.protobuf.Timestamp
@@ -1382,15 +1409,16 @@ var file_kedi_v1_event_proto_depIdxs = []int32{
 	20, // 16: kedi.v1.Started.warnings:type_name -> kedi.v1.Diagnostic
 	21, // 17: kedi.v1.Result.usage:type_name -> kedi.v1.Usage
 	0,  // 18: kedi.v1.Withdrawn.cause:type_name -> kedi.v1.Withdrawn.Cause
-	22, // 19: kedi.v1.CallStatus.position:type_name -> kedi.v1.Position
-	1,  // 20: kedi.v1.CallStatus.state:type_name -> kedi.v1.CallStatus.State
-	21, // 21: kedi.v1.ModelUsage.usage:type_name -> kedi.v1.Usage
-	2,  // 22: kedi.v1.ToolOutcome.state:type_name -> kedi.v1.ToolOutcome.State
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	22, // 19: kedi.v1.AnswerIgnored.approval:type_name -> kedi.v1.Approval
+	23, // 20: kedi.v1.CallStatus.position:type_name -> kedi.v1.Position
+	1,  // 21: kedi.v1.CallStatus.state:type_name -> kedi.v1.CallStatus.State
+	21, // 22: kedi.v1.ModelUsage.usage:type_name -> kedi.v1.Usage
+	2,  // 23: kedi.v1.ToolOutcome.state:type_name -> kedi.v1.ToolOutcome.State
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_event_proto_init() }

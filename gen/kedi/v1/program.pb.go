@@ -32,7 +32,7 @@ type Program struct {
 	Entry string `protobuf:"bytes,2,opt,name=entry,proto3" json:"entry,omitempty"`
 	// The types.
 	Types []*Type `protobuf:"bytes,3,rep,name=types,proto3" json:"types,omitempty"`
-	// The tools that the client hosts.
+	// The tools of the run's caller, and those of toolsets.
 	Tools []*Tool `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty"`
 	// The capabilities. Source sees one only where an `env` binds it.
 	Capabilities []*Capability `protobuf:"bytes,5,rep,name=capabilities,proto3" json:"capabilities,omitempty"`

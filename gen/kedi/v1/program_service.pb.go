@@ -10,6 +10,8 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -214,11 +216,341 @@ func (x *Signature) GetResultSchema() string {
 	return ""
 }
 
+// A revision of a named program. It never changes.
+type StoredProgram struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "programs/{program}".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Counts from 1.
+	Revision int32 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The program as it was given. Only GetProgram returns it.
+	Program *Program `protobuf:"bytes,3,opt,name=program,proto3" json:"program,omitempty"`
+	// When the revision was stored.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredProgram) Reset() {
+	*x = StoredProgram{}
+	mi := &file_kedi_v1_program_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredProgram) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredProgram) ProtoMessage() {}
+
+func (x *StoredProgram) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_program_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredProgram.ProtoReflect.Descriptor instead.
+func (*StoredProgram) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_program_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StoredProgram) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *StoredProgram) GetRevision() int32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *StoredProgram) GetProgram() *Program {
+	if x != nil {
+		return x.Program
+	}
+	return nil
+}
+
+func (x *StoredProgram) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+// The request of CreateProgram.
+type CreateProgramRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The last part of the program's name.
+	ProgramId string `protobuf:"bytes,1,opt,name=program_id,json=programId,proto3" json:"program_id,omitempty"`
+	// The program.
+	Program       *Program `protobuf:"bytes,2,opt,name=program,proto3" json:"program,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateProgramRequest) Reset() {
+	*x = CreateProgramRequest{}
+	mi := &file_kedi_v1_program_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateProgramRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateProgramRequest) ProtoMessage() {}
+
+func (x *CreateProgramRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_program_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateProgramRequest.ProtoReflect.Descriptor instead.
+func (*CreateProgramRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_program_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CreateProgramRequest) GetProgramId() string {
+	if x != nil {
+		return x.ProgramId
+	}
+	return ""
+}
+
+func (x *CreateProgramRequest) GetProgram() *Program {
+	if x != nil {
+		return x.Program
+	}
+	return nil
+}
+
+// The request of GetProgram.
+type GetProgramRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "programs/{program}" for the latest revision, or "programs/{program}@{revision}".
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetProgramRequest) Reset() {
+	*x = GetProgramRequest{}
+	mi := &file_kedi_v1_program_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetProgramRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetProgramRequest) ProtoMessage() {}
+
+func (x *GetProgramRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_program_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetProgramRequest.ProtoReflect.Descriptor instead.
+func (*GetProgramRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_program_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetProgramRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// The request of ListPrograms.
+type ListProgramsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most this many are returned: 50 if omitted, and never more than 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The `next_page_token` of the page before, whose request must be the same otherwise.
+	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListProgramsRequest) Reset() {
+	*x = ListProgramsRequest{}
+	mi := &file_kedi_v1_program_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListProgramsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListProgramsRequest) ProtoMessage() {}
+
+func (x *ListProgramsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_program_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListProgramsRequest.ProtoReflect.Descriptor instead.
+func (*ListProgramsRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_program_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListProgramsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListProgramsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// The response of ListPrograms.
+type ListProgramsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The programs.
+	Programs []*StoredProgram `protobuf:"bytes,1,rep,name=programs,proto3" json:"programs,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListProgramsResponse) Reset() {
+	*x = ListProgramsResponse{}
+	mi := &file_kedi_v1_program_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListProgramsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListProgramsResponse) ProtoMessage() {}
+
+func (x *ListProgramsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_program_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListProgramsResponse.ProtoReflect.Descriptor instead.
+func (*ListProgramsResponse) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_program_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListProgramsResponse) GetPrograms() []*StoredProgram {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
+func (x *ListProgramsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// The request of DeleteProgram.
+type DeleteProgramRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The program's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteProgramRequest) Reset() {
+	*x = DeleteProgramRequest{}
+	mi := &file_kedi_v1_program_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteProgramRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteProgramRequest) ProtoMessage() {}
+
+func (x *DeleteProgramRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_program_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteProgramRequest.ProtoReflect.Descriptor instead.
+func (*DeleteProgramRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_program_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DeleteProgramRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_kedi_v1_program_service_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_program_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dkedi/v1/program_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x15kedi/v1/failure.proto\x1a\x15kedi/v1/program.proto\"D\n" +
+	"\x1dkedi/v1/program_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kedi/v1/failure.proto\x1a\x15kedi/v1/program.proto\"D\n" +
 	"\x0eCompileRequest\x122\n" +
 	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramB\x06\xbaH\x03\xc8\x01\x01R\aprogram\"\xb7\x01\n" +
 	"\x0fCompileResponse\x12\x0e\n" +
@@ -232,9 +564,35 @@ const file_kedi_v1_program_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12+\n" +
 	"\x11parameters_schema\x18\x03 \x01(\tR\x10parametersSchema\x12#\n" +
-	"\rresult_schema\x18\x04 \x01(\tR\fresultSchema2S\n" +
+	"\rresult_schema\x18\x04 \x01(\tR\fresultSchema\"\xa8\x01\n" +
+	"\rStoredProgram\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x05R\brevision\x12*\n" +
+	"\aprogram\x18\x03 \x01(\v2\x10.kedi.v1.ProgramR\aprogram\x12;\n" +
+	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\x94\x01\n" +
+	"\x14CreateProgramRequest\x12H\n" +
+	"\n" +
+	"program_id\x18\x01 \x01(\tB)\xbaH&r$2\"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\tprogramId\x122\n" +
+	"\aprogram\x18\x02 \x01(\v2\x10.kedi.v1.ProgramB\x06\xbaH\x03\xc8\x01\x01R\aprogram\"n\n" +
+	"\x11GetProgramRequest\x12Y\n" +
+	"\x04name\x18\x01 \x01(\tBE\xbaHBr@2>^programs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}(@[1-9][0-9]{0,8})?$R\x04name\"d\n" +
+	"\x13ListProgramsRequest\x12$\n" +
+	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\tpageToken\"r\n" +
+	"\x14ListProgramsResponse\x122\n" +
+	"\bprograms\x18\x01 \x03(\v2\x16.kedi.v1.StoredProgramR\bprograms\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"^\n" +
+	"\x14DeleteProgramRequest\x12F\n" +
+	"\x04name\x18\x01 \x01(\tB2\xbaH/r-2+^programs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name2\x81\x03\n" +
 	"\x0eProgramService\x12A\n" +
-	"\aCompile\x12\x17.kedi.v1.CompileRequest\x1a\x18.kedi.v1.CompileResponse\"\x03\x90\x02\x01B\x96\x01\n" +
+	"\aCompile\x12\x17.kedi.v1.CompileRequest\x1a\x18.kedi.v1.CompileResponse\"\x03\x90\x02\x01\x12K\n" +
+	"\rCreateProgram\x12\x1d.kedi.v1.CreateProgramRequest\x1a\x16.kedi.v1.StoredProgram\"\x03\x90\x02\x02\x12E\n" +
+	"\n" +
+	"GetProgram\x12\x1a.kedi.v1.GetProgramRequest\x1a\x16.kedi.v1.StoredProgram\"\x03\x90\x02\x01\x12P\n" +
+	"\fListPrograms\x12\x1c.kedi.v1.ListProgramsRequest\x1a\x1d.kedi.v1.ListProgramsResponse\"\x03\x90\x02\x01\x12F\n" +
+	"\rDeleteProgram\x12\x1d.kedi.v1.DeleteProgramRequest\x1a\x16.google.protobuf.EmptyB\x96\x01\n" +
 	"\x17io.github.kedid.kedi.v1B\x13ProgramServiceProtoP\x01Z)github.com/kedid/kedid/gen/kedi/v1;kediv1\xa2\x02\x03KDI\xaa\x02\aKedi.V1\xca\x02\aKedi\\V1\xe2\x02\x13Kedi\\V1\\GPBMetadata\xea\x02\bKedi::V1b\x06proto3"
 
 var (
@@ -249,27 +607,47 @@ func file_kedi_v1_program_service_proto_rawDescGZIP() []byte {
 	return file_kedi_v1_program_service_proto_rawDescData
 }
 
-var file_kedi_v1_program_service_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_kedi_v1_program_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_kedi_v1_program_service_proto_goTypes = []any{
-	(*CompileRequest)(nil),  // 0: kedi.v1.CompileRequest
-	(*CompileResponse)(nil), // 1: kedi.v1.CompileResponse
-	(*Signature)(nil),       // 2: kedi.v1.Signature
-	(*Program)(nil),         // 3: kedi.v1.Program
-	(*Diagnostic)(nil),      // 4: kedi.v1.Diagnostic
-	(*Position)(nil),        // 5: kedi.v1.Position
+	(*CompileRequest)(nil),        // 0: kedi.v1.CompileRequest
+	(*CompileResponse)(nil),       // 1: kedi.v1.CompileResponse
+	(*Signature)(nil),             // 2: kedi.v1.Signature
+	(*StoredProgram)(nil),         // 3: kedi.v1.StoredProgram
+	(*CreateProgramRequest)(nil),  // 4: kedi.v1.CreateProgramRequest
+	(*GetProgramRequest)(nil),     // 5: kedi.v1.GetProgramRequest
+	(*ListProgramsRequest)(nil),   // 6: kedi.v1.ListProgramsRequest
+	(*ListProgramsResponse)(nil),  // 7: kedi.v1.ListProgramsResponse
+	(*DeleteProgramRequest)(nil),  // 8: kedi.v1.DeleteProgramRequest
+	(*Program)(nil),               // 9: kedi.v1.Program
+	(*Diagnostic)(nil),            // 10: kedi.v1.Diagnostic
+	(*Position)(nil),              // 11: kedi.v1.Position
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*emptypb.Empty)(nil),         // 13: google.protobuf.Empty
 }
 var file_kedi_v1_program_service_proto_depIdxs = []int32{
-	3, // 0: kedi.v1.CompileRequest.program:type_name -> kedi.v1.Program
-	4, // 1: kedi.v1.CompileResponse.diagnostics:type_name -> kedi.v1.Diagnostic
-	5, // 2: kedi.v1.CompileResponse.python:type_name -> kedi.v1.Position
-	2, // 3: kedi.v1.CompileResponse.signatures:type_name -> kedi.v1.Signature
-	0, // 4: kedi.v1.ProgramService.Compile:input_type -> kedi.v1.CompileRequest
-	1, // 5: kedi.v1.ProgramService.Compile:output_type -> kedi.v1.CompileResponse
-	5, // [5:6] is the sub-list for method output_type
-	4, // [4:5] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	9,  // 0: kedi.v1.CompileRequest.program:type_name -> kedi.v1.Program
+	10, // 1: kedi.v1.CompileResponse.diagnostics:type_name -> kedi.v1.Diagnostic
+	11, // 2: kedi.v1.CompileResponse.python:type_name -> kedi.v1.Position
+	2,  // 3: kedi.v1.CompileResponse.signatures:type_name -> kedi.v1.Signature
+	9,  // 4: kedi.v1.StoredProgram.program:type_name -> kedi.v1.Program
+	12, // 5: kedi.v1.StoredProgram.create_time:type_name -> google.protobuf.Timestamp
+	9,  // 6: kedi.v1.CreateProgramRequest.program:type_name -> kedi.v1.Program
+	3,  // 7: kedi.v1.ListProgramsResponse.programs:type_name -> kedi.v1.StoredProgram
+	0,  // 8: kedi.v1.ProgramService.Compile:input_type -> kedi.v1.CompileRequest
+	4,  // 9: kedi.v1.ProgramService.CreateProgram:input_type -> kedi.v1.CreateProgramRequest
+	5,  // 10: kedi.v1.ProgramService.GetProgram:input_type -> kedi.v1.GetProgramRequest
+	6,  // 11: kedi.v1.ProgramService.ListPrograms:input_type -> kedi.v1.ListProgramsRequest
+	8,  // 12: kedi.v1.ProgramService.DeleteProgram:input_type -> kedi.v1.DeleteProgramRequest
+	1,  // 13: kedi.v1.ProgramService.Compile:output_type -> kedi.v1.CompileResponse
+	3,  // 14: kedi.v1.ProgramService.CreateProgram:output_type -> kedi.v1.StoredProgram
+	3,  // 15: kedi.v1.ProgramService.GetProgram:output_type -> kedi.v1.StoredProgram
+	7,  // 16: kedi.v1.ProgramService.ListPrograms:output_type -> kedi.v1.ListProgramsResponse
+	13, // 17: kedi.v1.ProgramService.DeleteProgram:output_type -> google.protobuf.Empty
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_program_service_proto_init() }
@@ -285,7 +663,7 @@ func file_kedi_v1_program_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_program_service_proto_rawDesc), len(file_kedi_v1_program_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

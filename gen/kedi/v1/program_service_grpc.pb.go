@@ -11,6 +11,7 @@ import (
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 )
 
 // This is a compile-time assertion to ensure that this generated file
@@ -19,19 +20,32 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ProgramService_Compile_FullMethodName = "/kedi.v1.ProgramService/Compile"
+	ProgramService_Compile_FullMethodName       = "/kedi.v1.ProgramService/Compile"
+	ProgramService_CreateProgram_FullMethodName = "/kedi.v1.ProgramService/CreateProgram"
+	ProgramService_GetProgram_FullMethodName    = "/kedi.v1.ProgramService/GetProgram"
+	ProgramService_ListPrograms_FullMethodName  = "/kedi.v1.ProgramService/ListPrograms"
+	ProgramService_DeleteProgram_FullMethodName = "/kedi.v1.ProgramService/DeleteProgram"
 )
 
 // ProgramServiceClient is the client API for ProgramService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Checks programs.
+// Checks programs, and keeps them by name.
 type ProgramServiceClient interface {
 	// Compiles a program, and runs nothing in it. Mistakes in the program are diagnostics in the
 	// response. The call itself fails if the request breaks a field's rule, the program passes a
 	// limit, or it needs Python where the daemon has none.
 	Compile(ctx context.Context, in *CompileRequest, opts ...grpc.CallOption) (*CompileResponse, error)
+	// Stores a program as the next revision of a name, unless it is the same as the latest. One with
+	// mistakes is refused with INVALID_PROGRAM. A run keeps the revision that it began with.
+	CreateProgram(ctx context.Context, in *CreateProgramRequest, opts ...grpc.CallOption) (*StoredProgram, error)
+	// Returns a revision of a program.
+	GetProgram(ctx context.Context, in *GetProgramRequest, opts ...grpc.CallOption) (*StoredProgram, error)
+	// Lists the latest revision of each program, by name.
+	ListPrograms(ctx context.Context, in *ListProgramsRequest, opts ...grpc.CallOption) (*ListProgramsResponse, error)
+	// Deletes a program with all its revisions. Runs that have begun go on.
+	DeleteProgram(ctx context.Context, in *DeleteProgramRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
 type programServiceClient struct {
@@ -52,16 +66,65 @@ func (c *programServiceClient) Compile(ctx context.Context, in *CompileRequest, 
 	return out, nil
 }
 
+func (c *programServiceClient) CreateProgram(ctx context.Context, in *CreateProgramRequest, opts ...grpc.CallOption) (*StoredProgram, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StoredProgram)
+	err := c.cc.Invoke(ctx, ProgramService_CreateProgram_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *programServiceClient) GetProgram(ctx context.Context, in *GetProgramRequest, opts ...grpc.CallOption) (*StoredProgram, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StoredProgram)
+	err := c.cc.Invoke(ctx, ProgramService_GetProgram_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *programServiceClient) ListPrograms(ctx context.Context, in *ListProgramsRequest, opts ...grpc.CallOption) (*ListProgramsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListProgramsResponse)
+	err := c.cc.Invoke(ctx, ProgramService_ListPrograms_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *programServiceClient) DeleteProgram(ctx context.Context, in *DeleteProgramRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, ProgramService_DeleteProgram_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProgramServiceServer is the server API for ProgramService service.
 // All implementations must embed UnimplementedProgramServiceServer
 // for forward compatibility.
 //
-// Checks programs.
+// Checks programs, and keeps them by name.
 type ProgramServiceServer interface {
 	// Compiles a program, and runs nothing in it. Mistakes in the program are diagnostics in the
 	// response. The call itself fails if the request breaks a field's rule, the program passes a
 	// limit, or it needs Python where the daemon has none.
 	Compile(context.Context, *CompileRequest) (*CompileResponse, error)
+	// Stores a program as the next revision of a name, unless it is the same as the latest. One with
+	// mistakes is refused with INVALID_PROGRAM. A run keeps the revision that it began with.
+	CreateProgram(context.Context, *CreateProgramRequest) (*StoredProgram, error)
+	// Returns a revision of a program.
+	GetProgram(context.Context, *GetProgramRequest) (*StoredProgram, error)
+	// Lists the latest revision of each program, by name.
+	ListPrograms(context.Context, *ListProgramsRequest) (*ListProgramsResponse, error)
+	// Deletes a program with all its revisions. Runs that have begun go on.
+	DeleteProgram(context.Context, *DeleteProgramRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedProgramServiceServer()
 }
 
@@ -74,6 +137,18 @@ type UnimplementedProgramServiceServer struct{}
 
 func (UnimplementedProgramServiceServer) Compile(context.Context, *CompileRequest) (*CompileResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Compile not implemented")
+}
+func (UnimplementedProgramServiceServer) CreateProgram(context.Context, *CreateProgramRequest) (*StoredProgram, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateProgram not implemented")
+}
+func (UnimplementedProgramServiceServer) GetProgram(context.Context, *GetProgramRequest) (*StoredProgram, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetProgram not implemented")
+}
+func (UnimplementedProgramServiceServer) ListPrograms(context.Context, *ListProgramsRequest) (*ListProgramsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPrograms not implemented")
+}
+func (UnimplementedProgramServiceServer) DeleteProgram(context.Context, *DeleteProgramRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteProgram not implemented")
 }
 func (UnimplementedProgramServiceServer) mustEmbedUnimplementedProgramServiceServer() {}
 func (UnimplementedProgramServiceServer) testEmbeddedByValue()                        {}
@@ -114,6 +189,78 @@ func _ProgramService_Compile_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ProgramService_CreateProgram_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateProgramRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProgramServiceServer).CreateProgram(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProgramService_CreateProgram_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProgramServiceServer).CreateProgram(ctx, req.(*CreateProgramRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ProgramService_GetProgram_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetProgramRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProgramServiceServer).GetProgram(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProgramService_GetProgram_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProgramServiceServer).GetProgram(ctx, req.(*GetProgramRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ProgramService_ListPrograms_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListProgramsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProgramServiceServer).ListPrograms(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProgramService_ListPrograms_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProgramServiceServer).ListPrograms(ctx, req.(*ListProgramsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ProgramService_DeleteProgram_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteProgramRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProgramServiceServer).DeleteProgram(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProgramService_DeleteProgram_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProgramServiceServer).DeleteProgram(ctx, req.(*DeleteProgramRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ProgramService_ServiceDesc is the grpc.ServiceDesc for ProgramService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -124,6 +271,22 @@ var ProgramService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Compile",
 			Handler:    _ProgramService_Compile_Handler,
+		},
+		{
+			MethodName: "CreateProgram",
+			Handler:    _ProgramService_CreateProgram_Handler,
+		},
+		{
+			MethodName: "GetProgram",
+			Handler:    _ProgramService_GetProgram_Handler,
+		},
+		{
+			MethodName: "ListPrograms",
+			Handler:    _ProgramService_ListPrograms_Handler,
+		},
+		{
+			MethodName: "DeleteProgram",
+			Handler:    _ProgramService_DeleteProgram_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

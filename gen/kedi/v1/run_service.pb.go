@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -31,6 +32,7 @@ type RunRequest struct {
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*RunRequest_Start
+	//	*RunRequest_Attach
 	//	*RunRequest_ToolResult
 	//	*RunRequest_ApprovalDecision
 	//	*RunRequest_HookDecision
@@ -86,6 +88,15 @@ func (x *RunRequest) GetStart() *Start {
 	return nil
 }
 
+func (x *RunRequest) GetAttach() *Attach {
+	if x != nil {
+		if x, ok := x.Kind.(*RunRequest_Attach); ok {
+			return x.Attach
+		}
+	}
+	return nil
+}
+
 func (x *RunRequest) GetToolResult() *ToolResult {
 	if x != nil {
 		if x, ok := x.Kind.(*RunRequest_ToolResult); ok {
@@ -127,8 +138,13 @@ type isRunRequest_Kind interface {
 }
 
 type RunRequest_Start struct {
-	// The first message, and only that.
+	// Begins a run. The first message is this or `attach`, and no other is.
 	Start *Start `protobuf:"bytes,1,opt,name=start,proto3,oneof"`
+}
+
+type RunRequest_Attach struct {
+	// Joins a durable run.
+	Attach *Attach `protobuf:"bytes,6,opt,name=attach,proto3,oneof"`
 }
 
 type RunRequest_ToolResult struct {
@@ -153,6 +169,8 @@ type RunRequest_Cancel struct {
 
 func (*RunRequest_Start) isRunRequest_Kind() {}
 
+func (*RunRequest_Attach) isRunRequest_Kind() {}
+
 func (*RunRequest_ToolResult) isRunRequest_Kind() {}
 
 func (*RunRequest_ApprovalDecision) isRunRequest_Kind() {}
@@ -169,6 +187,7 @@ type Start struct {
 	// Types that are valid to be assigned to Source:
 	//
 	//	*Start_Program
+	//	*Start_StoredProgram
 	Source isStart_Source `protobuf_oneof:"source"`
 	// A Query, or a top-level procedure of the entry. If omitted the entry runs.
 	Query string `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
@@ -183,7 +202,7 @@ type Start struct {
 	Approval Policy `protobuf:"varint,6,opt,name=approval,proto3,enum=kedi.v1.Policy" json:"approval,omitempty"`
 	// What nothing in the program can exceed. There is none if it is omitted.
 	Ceiling *Ceiling `protobuf:"bytes,7,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
-	// How long the run may take, waiting included. The call's deadline also applies.
+	// How long the run may take, waiting included. An ephemeral run also ends at its call's deadline.
 	Timeout *durationpb.Duration `protobuf:"bytes,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// How long an approval request stays open before it is denied. Seven days if omitted.
 	ApprovalTimeout *durationpb.Duration `protobuf:"bytes,9,opt,name=approval_timeout,json=approvalTimeout,proto3" json:"approval_timeout,omitempty"`
@@ -193,7 +212,18 @@ type Start struct {
 	// Further facts about the run, which travel as `subject` does.
 	Labels map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Asks for TextDelta events. Invoke has no events, and so ignores it.
-	TextDeltas    bool `protobuf:"varint,12,opt,name=text_deltas,json=textDeltas,proto3" json:"text_deltas,omitempty"`
+	TextDeltas bool `protobuf:"varint,12,opt,name=text_deltas,json=textDeltas,proto3" json:"text_deltas,omitempty"`
+	// Makes the start safe to repeat: for as long as the run is kept, the same ID gives the same run,
+	// from its first event. The same ID with a different request gives REQUEST_ID_REUSED.
+	RequestId string `protobuf:"bytes,14,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Stores nothing. The run lives and dies with its call, and has only that call's tools and approver.
+	Ephemeral bool `protobuf:"varint,15,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	// Makes the run the next turn of "conversations/{conversation}", which is created if need be.
+	// While a turn is open, another is refused with CONVERSATION_BUSY. Only a run that succeeds adds to it.
+	Conversation string `protobuf:"bytes,16,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	// Names the client's process: a random ID that it keeps over reconnections, and that dies with it.
+	// An attempt at a tool call is only ever given to one process. If omitted, the stream is the process.
+	ProcessId     string `protobuf:"bytes,17,opt,name=process_id,json=processId,proto3" json:"process_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,6 +272,15 @@ func (x *Start) GetProgram() *Program {
 		}
 	}
 	return nil
+}
+
+func (x *Start) GetStoredProgram() string {
+	if x != nil {
+		if x, ok := x.Source.(*Start_StoredProgram); ok {
+			return x.StoredProgram
+		}
+	}
+	return ""
 }
 
 func (x *Start) GetQuery() string {
@@ -321,6 +360,34 @@ func (x *Start) GetTextDeltas() bool {
 	return false
 }
 
+func (x *Start) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *Start) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
+}
+
+func (x *Start) GetConversation() string {
+	if x != nil {
+		return x.Conversation
+	}
+	return ""
+}
+
+func (x *Start) GetProcessId() string {
+	if x != nil {
+		return x.ProcessId
+	}
+	return ""
+}
+
 type isStart_Source interface {
 	isStart_Source()
 }
@@ -330,7 +397,92 @@ type Start_Program struct {
 	Program *Program `protobuf:"bytes,1,opt,name=program,proto3,oneof"`
 }
 
+type Start_StoredProgram struct {
+	// A StoredProgram: "programs/{program}" for its latest revision, or "programs/{program}@{revision}".
+	StoredProgram string `protobuf:"bytes,13,opt,name=stored_program,json=storedProgram,proto3,oneof"`
+}
+
 func (*Start_Program) isStart_Source() {}
+
+func (*Start_StoredProgram) isStart_Source() {}
+
+// Joins a durable run as its caller.
+//
+// The events after `after_sequence` follow. A request among them that is closed, or is not this
+// process's, is `observe_only`. One that is this process's to answer and came earlier is sent
+// again, with no number.
+type Attach struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's name.
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The `sequence` of the last event that the client has seen, or zero. One that the run has not
+	// reached gives OUT_OF_RANGE.
+	AfterSequence int64 `protobuf:"varint,2,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
+	// As in Start.
+	ProcessId string `protobuf:"bytes,3,opt,name=process_id,json=processId,proto3" json:"process_id,omitempty"`
+	// Asks for TextDelta events, which a run has only if its Start asked for them too.
+	TextDeltas    bool `protobuf:"varint,4,opt,name=text_deltas,json=textDeltas,proto3" json:"text_deltas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attach) Reset() {
+	*x = Attach{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attach) ProtoMessage() {}
+
+func (x *Attach) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attach.ProtoReflect.Descriptor instead.
+func (*Attach) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Attach) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *Attach) GetAfterSequence() int64 {
+	if x != nil {
+		return x.AfterSequence
+	}
+	return 0
+}
+
+func (x *Attach) GetProcessId() string {
+	if x != nil {
+		return x.ProcessId
+	}
+	return ""
+}
+
+func (x *Attach) GetTextDeltas() bool {
+	if x != nil {
+		return x.TextDeltas
+	}
+	return false
+}
 
 // Ends a run with CANCELLED.
 type Cancel struct {
@@ -343,7 +495,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_kedi_v1_run_service_proto_msgTypes[2]
+	mi := &file_kedi_v1_run_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +507,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_kedi_v1_run_service_proto_msgTypes[2]
+	mi := &file_kedi_v1_run_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +520,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{2}
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Cancel) GetReason() string {
@@ -389,7 +541,7 @@ type InvokeRequest struct {
 
 func (x *InvokeRequest) Reset() {
 	*x = InvokeRequest{}
-	mi := &file_kedi_v1_run_service_proto_msgTypes[3]
+	mi := &file_kedi_v1_run_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +553,7 @@ func (x *InvokeRequest) String() string {
 func (*InvokeRequest) ProtoMessage() {}
 
 func (x *InvokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_kedi_v1_run_service_proto_msgTypes[3]
+	mi := &file_kedi_v1_run_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +566,7 @@ func (x *InvokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvokeRequest.ProtoReflect.Descriptor instead.
 func (*InvokeRequest) Descriptor() ([]byte, []int) {
-	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{3}
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *InvokeRequest) GetStart() *Start {
@@ -439,7 +591,7 @@ type InvokeResponse struct {
 
 func (x *InvokeResponse) Reset() {
 	*x = InvokeResponse{}
-	mi := &file_kedi_v1_run_service_proto_msgTypes[4]
+	mi := &file_kedi_v1_run_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +603,7 @@ func (x *InvokeResponse) String() string {
 func (*InvokeResponse) ProtoMessage() {}
 
 func (x *InvokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_kedi_v1_run_service_proto_msgTypes[4]
+	mi := &file_kedi_v1_run_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +616,7 @@ func (x *InvokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvokeResponse.ProtoReflect.Descriptor instead.
 func (*InvokeResponse) Descriptor() ([]byte, []int) {
-	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{4}
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *InvokeResponse) GetRun() string {
@@ -488,22 +640,556 @@ func (x *InvokeResponse) GetUsage() *Usage {
 	return nil
 }
 
+// The request of StartRun.
+type StartRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What to run.
+	Start         *Start `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartRunRequest) Reset() {
+	*x = StartRunRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartRunRequest) ProtoMessage() {}
+
+func (x *StartRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartRunRequest.ProtoReflect.Descriptor instead.
+func (*StartRunRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *StartRunRequest) GetStart() *Start {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+// The request of GetRun.
+type GetRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRunRequest) Reset() {
+	*x = GetRunRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRunRequest) ProtoMessage() {}
+
+func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
+func (*GetRunRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetRunRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// The request of ListRuns. A run is listed if it meets every condition that is given.
+type ListRunsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most this many are returned: 50 if omitted, and never more than 1,000.
+	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The `next_page_token` of the page before, whose request must be the same otherwise.
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// It is in one of these states.
+	States []Run_State `protobuf:"varint,3,rep,packed,name=states,proto3,enum=kedi.v1.Run_State" json:"states,omitempty"`
+	// It has this subject.
+	Subject string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
+	// It has all these labels.
+	Labels        map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRunsRequest) Reset() {
+	*x = ListRunsRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRunsRequest) ProtoMessage() {}
+
+func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
+func (*ListRunsRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListRunsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListRunsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListRunsRequest) GetStates() []Run_State {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *ListRunsRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+// The response of ListRuns.
+type ListRunsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The runs, without `arguments`, `value`, `waits` or the details of a failure.
+	Runs []*Run `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRunsResponse) Reset() {
+	*x = ListRunsResponse{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRunsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRunsResponse) ProtoMessage() {}
+
+func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
+func (*ListRunsResponse) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListRunsResponse) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *ListRunsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// The request of WatchRun.
+type WatchRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Attach.
+	AfterSequence int64 `protobuf:"varint,2,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
+	// As in Attach.
+	TextDeltas    bool `protobuf:"varint,3,opt,name=text_deltas,json=textDeltas,proto3" json:"text_deltas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchRunRequest) Reset() {
+	*x = WatchRunRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchRunRequest) ProtoMessage() {}
+
+func (x *WatchRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchRunRequest.ProtoReflect.Descriptor instead.
+func (*WatchRunRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *WatchRunRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WatchRunRequest) GetAfterSequence() int64 {
+	if x != nil {
+		return x.AfterSequence
+	}
+	return 0
+}
+
+func (x *WatchRunRequest) GetTextDeltas() bool {
+	if x != nil {
+		return x.TextDeltas
+	}
+	return false
+}
+
+// The request of CancelRun.
+type CancelRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Added to the failure's message.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRunRequest) Reset() {
+	*x = CancelRunRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRunRequest) ProtoMessage() {}
+
+func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
+func (*CancelRunRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CancelRunRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CancelRunRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// The request of RetryRun.
+type RetryRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryRunRequest) Reset() {
+	*x = RetryRunRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryRunRequest) ProtoMessage() {}
+
+func (x *RetryRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryRunRequest.ProtoReflect.Descriptor instead.
+func (*RetryRunRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RetryRunRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// The request of DeleteRun.
+type DeleteRunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRunRequest) Reset() {
+	*x = DeleteRunRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRunRequest) ProtoMessage() {}
+
+func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
+func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DeleteRunRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// The request of GetConversation.
+type GetConversationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The conversation's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetConversationRequest) Reset() {
+	*x = GetConversationRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetConversationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetConversationRequest) ProtoMessage() {}
+
+func (x *GetConversationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetConversationRequest.ProtoReflect.Descriptor instead.
+func (*GetConversationRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *GetConversationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// The request of DeleteConversation.
+type DeleteConversationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The conversation's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteConversationRequest) Reset() {
+	*x = DeleteConversationRequest{}
+	mi := &file_kedi_v1_run_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteConversationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteConversationRequest) ProtoMessage() {}
+
+func (x *DeleteConversationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteConversationRequest.ProtoReflect.Descriptor instead.
+func (*DeleteConversationRequest) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DeleteConversationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_kedi_v1_run_service_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19kedi/v1/run_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x13kedi/v1/event.proto\x1a\x15kedi/v1/failure.proto\x1a\x12kedi/v1/hook.proto\x1a\x15kedi/v1/program.proto\x1a\x12kedi/v1/tool.proto\"\xae\x02\n" +
+	"\x19kedi/v1/run_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x16kedi/v1/approval.proto\x1a\x13kedi/v1/event.proto\x1a\x15kedi/v1/failure.proto\x1a\x12kedi/v1/hook.proto\x1a\x15kedi/v1/program.proto\x1a\x11kedi/v1/run.proto\x1a\x12kedi/v1/tool.proto\"\xd9\x02\n" +
 	"\n" +
 	"RunRequest\x12&\n" +
-	"\x05start\x18\x01 \x01(\v2\x0e.kedi.v1.StartH\x00R\x05start\x126\n" +
+	"\x05start\x18\x01 \x01(\v2\x0e.kedi.v1.StartH\x00R\x05start\x12)\n" +
+	"\x06attach\x18\x06 \x01(\v2\x0f.kedi.v1.AttachH\x00R\x06attach\x126\n" +
 	"\vtool_result\x18\x02 \x01(\v2\x13.kedi.v1.ToolResultH\x00R\n" +
 	"toolResult\x12H\n" +
 	"\x11approval_decision\x18\x03 \x01(\v2\x19.kedi.v1.ApprovalDecisionH\x00R\x10approvalDecision\x12<\n" +
 	"\rhook_decision\x18\x04 \x01(\v2\x15.kedi.v1.HookDecisionH\x00R\fhookDecision\x12)\n" +
 	"\x06cancel\x18\x05 \x01(\v2\x0f.kedi.v1.CancelH\x00R\x06cancelB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x85\x05\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xf3\b\n" +
 	"\x05Start\x12,\n" +
-	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramH\x00R\aprogram\x12\x14\n" +
+	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramH\x00R\aprogram\x12n\n" +
+	"\x0estored_program\x18\r \x01(\tBE\xbaHBr@2>^programs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}(@[1-9][0-9]{0,8})?$H\x00R\rstoredProgram\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\tR\x05query\x12\x1c\n" +
 	"\targuments\x18\x03 \x01(\tR\targuments\x12\x14\n" +
 	"\x05tests\x18\x04 \x01(\bR\x05tests\x12\x1e\n" +
@@ -516,13 +1202,27 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	" \x01(\tB\b\xbaH\x05r\x03(\x80\bR\asubject\x12L\n" +
 	"\x06labels\x18\v \x03(\v2\x1a.kedi.v1.Start.LabelsEntryB\x18\xbaH\x15\x9a\x01\x12\x10@\"\ar\x05 \x01(\x80\x01*\x05r\x03(\x80\bR\x06labels\x12\x1f\n" +
 	"\vtext_deltas\x18\f \x01(\bR\n" +
-	"textDeltas\x1a9\n" +
+	"textDeltas\x124\n" +
+	"\n" +
+	"request_id\x18\x0e \x01(\tB\x15\xbaH\x12r\x102\x0e^[!-~]{0,128}$R\trequestId\x12\x1c\n" +
+	"\tephemeral\x18\x0f \x01(\bR\tephemeral\x12^\n" +
+	"\fconversation\x18\x10 \x01(\tB:\xbaH7\xd8\x01\x01r220^conversations/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\fconversation\x124\n" +
+	"\n" +
+	"process_id\x18\x11 \x01(\tB\x15\xbaH\x12r\x102\x0e^[!-~]{0,128}$R\tprocessId\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\x13\xbaH\x10\"\x0e\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\xa6\x01\xbaH\xa2\x01\x1a\x8f\x01\n" +
+	"\x0fstart.ephemeral\x126an ephemeral run has no request_id and no conversation\x1aD!this.ephemeral || !(has(this.request_id) || has(this.conversation))\"\x0e\n" +
 	"\x05query\n" +
 	"\x05testsB\x0f\n" +
-	"\x06source\x12\x05\xbaH\x02\b\x01\"*\n" +
+	"\x06source\x12\x05\xbaH\x02\b\x01\"\xd1\x01\n" +
+	"\x06Attach\x12@\n" +
+	"\x03run\x18\x01 \x01(\tB.\xbaH+r)2'^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x03run\x12.\n" +
+	"\x0eafter_sequence\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\rafterSequence\x124\n" +
+	"\n" +
+	"process_id\x18\x03 \x01(\tB\x15\xbaH\x12r\x102\x0e^[!-~]{0,128}$R\tprocessId\x12\x1f\n" +
+	"\vtext_deltas\x18\x04 \x01(\bR\n" +
+	"textDeltas\"*\n" +
 	"\x06Cancel\x12 \n" +
 	"\x06reason\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06reason\"=\n" +
 	"\rInvokeRequest\x12,\n" +
@@ -530,11 +1230,54 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"\x0eInvokeResponse\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12$\n" +
-	"\x05usage\x18\x03 \x01(\v2\x0e.kedi.v1.UsageR\x05usage2w\n" +
+	"\x05usage\x18\x03 \x01(\v2\x0e.kedi.v1.UsageR\x05usage\"\xa0\x01\n" +
+	"\x0fStartRunRequest\x12,\n" +
+	"\x05start\x18\x01 \x01(\v2\x0e.kedi.v1.StartB\x06\xbaH\x03\xc8\x01\x01R\x05start:_\xbaH\\\x1aZ\n" +
+	"\x19start_run_request.durable\x12&StartRun cannot start an ephemeral run\x1a\x15!this.start.ephemeral\"S\n" +
+	"\rGetRunRequest\x12B\n" +
+	"\x04name\x18\x01 \x01(\tB.\xbaH+r)2'^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name\"\xc6\x02\n" +
+	"\x0fListRunsRequest\x12$\n" +
+	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\tpageToken\x12=\n" +
+	"\x06states\x18\x03 \x03(\x0e2\x12.kedi.v1.Run.StateB\x11\xbaH\x0e\x92\x01\v\x10\x10\"\a\x82\x01\x04\x10\x01 \x00R\x06states\x12\"\n" +
+	"\asubject\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\asubject\x12F\n" +
+	"\x06labels\x18\x05 \x03(\v2$.kedi.v1.ListRunsRequest.LabelsEntryB\b\xbaH\x05\x9a\x01\x02\x10@R\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\\\n" +
+	"\x10ListRunsResponse\x12 \n" +
+	"\x04runs\x18\x01 \x03(\v2\f.kedi.v1.RunR\x04runs\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa6\x01\n" +
+	"\x0fWatchRunRequest\x12B\n" +
+	"\x04name\x18\x01 \x01(\tB.\xbaH+r)2'^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name\x12.\n" +
+	"\x0eafter_sequence\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\rafterSequence\x12\x1f\n" +
+	"\vtext_deltas\x18\x03 \x01(\bR\n" +
+	"textDeltas\"x\n" +
+	"\x10CancelRunRequest\x12B\n" +
+	"\x04name\x18\x01 \x01(\tB.\xbaH+r)2'^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name\x12 \n" +
+	"\x06reason\x18\x02 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06reason\"U\n" +
+	"\x0fRetryRunRequest\x12B\n" +
+	"\x04name\x18\x01 \x01(\tB.\xbaH+r)2'^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name\"V\n" +
+	"\x10DeleteRunRequest\x12B\n" +
+	"\x04name\x18\x01 \x01(\tB.\xbaH+r)2'^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name\"e\n" +
+	"\x16GetConversationRequest\x12K\n" +
+	"\x04name\x18\x01 \x01(\tB7\xbaH4r220^conversations/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name\"h\n" +
+	"\x19DeleteConversationRequest\x12K\n" +
+	"\x04name\x18\x01 \x01(\tB7\xbaH4r220^conversations/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x04name2\xb4\x05\n" +
 	"\n" +
 	"RunService\x12.\n" +
 	"\x03Run\x12\x13.kedi.v1.RunRequest\x1a\x0e.kedi.v1.Event(\x010\x01\x129\n" +
-	"\x06Invoke\x12\x16.kedi.v1.InvokeRequest\x1a\x17.kedi.v1.InvokeResponseB\x92\x01\n" +
+	"\x06Invoke\x12\x16.kedi.v1.InvokeRequest\x1a\x17.kedi.v1.InvokeResponse\x122\n" +
+	"\bStartRun\x12\x18.kedi.v1.StartRunRequest\x1a\f.kedi.v1.Run\x123\n" +
+	"\x06GetRun\x12\x16.kedi.v1.GetRunRequest\x1a\f.kedi.v1.Run\"\x03\x90\x02\x01\x12D\n" +
+	"\bListRuns\x12\x18.kedi.v1.ListRunsRequest\x1a\x19.kedi.v1.ListRunsResponse\"\x03\x90\x02\x01\x12;\n" +
+	"\bWatchRun\x12\x18.kedi.v1.WatchRunRequest\x1a\x0e.kedi.v1.Event\"\x03\x90\x02\x010\x01\x129\n" +
+	"\tCancelRun\x12\x19.kedi.v1.CancelRunRequest\x1a\f.kedi.v1.Run\"\x03\x90\x02\x02\x122\n" +
+	"\bRetryRun\x12\x18.kedi.v1.RetryRunRequest\x1a\f.kedi.v1.Run\x12>\n" +
+	"\tDeleteRun\x12\x19.kedi.v1.DeleteRunRequest\x1a\x16.google.protobuf.Empty\x12N\n" +
+	"\x0fGetConversation\x12\x1f.kedi.v1.GetConversationRequest\x1a\x15.kedi.v1.Conversation\"\x03\x90\x02\x01\x12P\n" +
+	"\x12DeleteConversation\x12\".kedi.v1.DeleteConversationRequest\x1a\x16.google.protobuf.EmptyB\x92\x01\n" +
 	"\x17io.github.kedid.kedi.v1B\x0fRunServiceProtoP\x01Z)github.com/kedid/kedid/gen/kedi/v1;kediv1\xa2\x02\x03KDI\xaa\x02\aKedi.V1\xca\x02\aKedi\\V1\xe2\x02\x13Kedi\\V1\\GPBMetadata\xea\x02\bKedi::V1b\x06proto3"
 
 var (
@@ -549,47 +1292,86 @@ func file_kedi_v1_run_service_proto_rawDescGZIP() []byte {
 	return file_kedi_v1_run_service_proto_rawDescData
 }
 
-var file_kedi_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_kedi_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_kedi_v1_run_service_proto_goTypes = []any{
-	(*RunRequest)(nil),          // 0: kedi.v1.RunRequest
-	(*Start)(nil),               // 1: kedi.v1.Start
-	(*Cancel)(nil),              // 2: kedi.v1.Cancel
-	(*InvokeRequest)(nil),       // 3: kedi.v1.InvokeRequest
-	(*InvokeResponse)(nil),      // 4: kedi.v1.InvokeResponse
-	nil,                         // 5: kedi.v1.Start.LabelsEntry
-	(*ToolResult)(nil),          // 6: kedi.v1.ToolResult
-	(*ApprovalDecision)(nil),    // 7: kedi.v1.ApprovalDecision
-	(*HookDecision)(nil),        // 8: kedi.v1.HookDecision
-	(*Program)(nil),             // 9: kedi.v1.Program
-	(Policy)(0),                 // 10: kedi.v1.Policy
-	(*Ceiling)(nil),             // 11: kedi.v1.Ceiling
-	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
-	(*Usage)(nil),               // 13: kedi.v1.Usage
-	(*Event)(nil),               // 14: kedi.v1.Event
+	(*RunRequest)(nil),                // 0: kedi.v1.RunRequest
+	(*Start)(nil),                     // 1: kedi.v1.Start
+	(*Attach)(nil),                    // 2: kedi.v1.Attach
+	(*Cancel)(nil),                    // 3: kedi.v1.Cancel
+	(*InvokeRequest)(nil),             // 4: kedi.v1.InvokeRequest
+	(*InvokeResponse)(nil),            // 5: kedi.v1.InvokeResponse
+	(*StartRunRequest)(nil),           // 6: kedi.v1.StartRunRequest
+	(*GetRunRequest)(nil),             // 7: kedi.v1.GetRunRequest
+	(*ListRunsRequest)(nil),           // 8: kedi.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),          // 9: kedi.v1.ListRunsResponse
+	(*WatchRunRequest)(nil),           // 10: kedi.v1.WatchRunRequest
+	(*CancelRunRequest)(nil),          // 11: kedi.v1.CancelRunRequest
+	(*RetryRunRequest)(nil),           // 12: kedi.v1.RetryRunRequest
+	(*DeleteRunRequest)(nil),          // 13: kedi.v1.DeleteRunRequest
+	(*GetConversationRequest)(nil),    // 14: kedi.v1.GetConversationRequest
+	(*DeleteConversationRequest)(nil), // 15: kedi.v1.DeleteConversationRequest
+	nil,                               // 16: kedi.v1.Start.LabelsEntry
+	nil,                               // 17: kedi.v1.ListRunsRequest.LabelsEntry
+	(*ToolResult)(nil),                // 18: kedi.v1.ToolResult
+	(*ApprovalDecision)(nil),          // 19: kedi.v1.ApprovalDecision
+	(*HookDecision)(nil),              // 20: kedi.v1.HookDecision
+	(*Program)(nil),                   // 21: kedi.v1.Program
+	(Policy)(0),                       // 22: kedi.v1.Policy
+	(*Ceiling)(nil),                   // 23: kedi.v1.Ceiling
+	(*durationpb.Duration)(nil),       // 24: google.protobuf.Duration
+	(*Usage)(nil),                     // 25: kedi.v1.Usage
+	(Run_State)(0),                    // 26: kedi.v1.Run.State
+	(*Run)(nil),                       // 27: kedi.v1.Run
+	(*Event)(nil),                     // 28: kedi.v1.Event
+	(*emptypb.Empty)(nil),             // 29: google.protobuf.Empty
+	(*Conversation)(nil),              // 30: kedi.v1.Conversation
 }
 var file_kedi_v1_run_service_proto_depIdxs = []int32{
 	1,  // 0: kedi.v1.RunRequest.start:type_name -> kedi.v1.Start
-	6,  // 1: kedi.v1.RunRequest.tool_result:type_name -> kedi.v1.ToolResult
-	7,  // 2: kedi.v1.RunRequest.approval_decision:type_name -> kedi.v1.ApprovalDecision
-	8,  // 3: kedi.v1.RunRequest.hook_decision:type_name -> kedi.v1.HookDecision
-	2,  // 4: kedi.v1.RunRequest.cancel:type_name -> kedi.v1.Cancel
-	9,  // 5: kedi.v1.Start.program:type_name -> kedi.v1.Program
-	10, // 6: kedi.v1.Start.approval:type_name -> kedi.v1.Policy
-	11, // 7: kedi.v1.Start.ceiling:type_name -> kedi.v1.Ceiling
-	12, // 8: kedi.v1.Start.timeout:type_name -> google.protobuf.Duration
-	12, // 9: kedi.v1.Start.approval_timeout:type_name -> google.protobuf.Duration
-	5,  // 10: kedi.v1.Start.labels:type_name -> kedi.v1.Start.LabelsEntry
-	1,  // 11: kedi.v1.InvokeRequest.start:type_name -> kedi.v1.Start
-	13, // 12: kedi.v1.InvokeResponse.usage:type_name -> kedi.v1.Usage
-	0,  // 13: kedi.v1.RunService.Run:input_type -> kedi.v1.RunRequest
-	3,  // 14: kedi.v1.RunService.Invoke:input_type -> kedi.v1.InvokeRequest
-	14, // 15: kedi.v1.RunService.Run:output_type -> kedi.v1.Event
-	4,  // 16: kedi.v1.RunService.Invoke:output_type -> kedi.v1.InvokeResponse
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	2,  // 1: kedi.v1.RunRequest.attach:type_name -> kedi.v1.Attach
+	18, // 2: kedi.v1.RunRequest.tool_result:type_name -> kedi.v1.ToolResult
+	19, // 3: kedi.v1.RunRequest.approval_decision:type_name -> kedi.v1.ApprovalDecision
+	20, // 4: kedi.v1.RunRequest.hook_decision:type_name -> kedi.v1.HookDecision
+	3,  // 5: kedi.v1.RunRequest.cancel:type_name -> kedi.v1.Cancel
+	21, // 6: kedi.v1.Start.program:type_name -> kedi.v1.Program
+	22, // 7: kedi.v1.Start.approval:type_name -> kedi.v1.Policy
+	23, // 8: kedi.v1.Start.ceiling:type_name -> kedi.v1.Ceiling
+	24, // 9: kedi.v1.Start.timeout:type_name -> google.protobuf.Duration
+	24, // 10: kedi.v1.Start.approval_timeout:type_name -> google.protobuf.Duration
+	16, // 11: kedi.v1.Start.labels:type_name -> kedi.v1.Start.LabelsEntry
+	1,  // 12: kedi.v1.InvokeRequest.start:type_name -> kedi.v1.Start
+	25, // 13: kedi.v1.InvokeResponse.usage:type_name -> kedi.v1.Usage
+	1,  // 14: kedi.v1.StartRunRequest.start:type_name -> kedi.v1.Start
+	26, // 15: kedi.v1.ListRunsRequest.states:type_name -> kedi.v1.Run.State
+	17, // 16: kedi.v1.ListRunsRequest.labels:type_name -> kedi.v1.ListRunsRequest.LabelsEntry
+	27, // 17: kedi.v1.ListRunsResponse.runs:type_name -> kedi.v1.Run
+	0,  // 18: kedi.v1.RunService.Run:input_type -> kedi.v1.RunRequest
+	4,  // 19: kedi.v1.RunService.Invoke:input_type -> kedi.v1.InvokeRequest
+	6,  // 20: kedi.v1.RunService.StartRun:input_type -> kedi.v1.StartRunRequest
+	7,  // 21: kedi.v1.RunService.GetRun:input_type -> kedi.v1.GetRunRequest
+	8,  // 22: kedi.v1.RunService.ListRuns:input_type -> kedi.v1.ListRunsRequest
+	10, // 23: kedi.v1.RunService.WatchRun:input_type -> kedi.v1.WatchRunRequest
+	11, // 24: kedi.v1.RunService.CancelRun:input_type -> kedi.v1.CancelRunRequest
+	12, // 25: kedi.v1.RunService.RetryRun:input_type -> kedi.v1.RetryRunRequest
+	13, // 26: kedi.v1.RunService.DeleteRun:input_type -> kedi.v1.DeleteRunRequest
+	14, // 27: kedi.v1.RunService.GetConversation:input_type -> kedi.v1.GetConversationRequest
+	15, // 28: kedi.v1.RunService.DeleteConversation:input_type -> kedi.v1.DeleteConversationRequest
+	28, // 29: kedi.v1.RunService.Run:output_type -> kedi.v1.Event
+	5,  // 30: kedi.v1.RunService.Invoke:output_type -> kedi.v1.InvokeResponse
+	27, // 31: kedi.v1.RunService.StartRun:output_type -> kedi.v1.Run
+	27, // 32: kedi.v1.RunService.GetRun:output_type -> kedi.v1.Run
+	9,  // 33: kedi.v1.RunService.ListRuns:output_type -> kedi.v1.ListRunsResponse
+	28, // 34: kedi.v1.RunService.WatchRun:output_type -> kedi.v1.Event
+	27, // 35: kedi.v1.RunService.CancelRun:output_type -> kedi.v1.Run
+	27, // 36: kedi.v1.RunService.RetryRun:output_type -> kedi.v1.Run
+	29, // 37: kedi.v1.RunService.DeleteRun:output_type -> google.protobuf.Empty
+	30, // 38: kedi.v1.RunService.GetConversation:output_type -> kedi.v1.Conversation
+	29, // 39: kedi.v1.RunService.DeleteConversation:output_type -> google.protobuf.Empty
+	29, // [29:40] is the sub-list for method output_type
+	18, // [18:29] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_run_service_proto_init() }
@@ -602,9 +1384,11 @@ func file_kedi_v1_run_service_proto_init() {
 	file_kedi_v1_failure_proto_init()
 	file_kedi_v1_hook_proto_init()
 	file_kedi_v1_program_proto_init()
+	file_kedi_v1_run_proto_init()
 	file_kedi_v1_tool_proto_init()
 	file_kedi_v1_run_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*RunRequest_Start)(nil),
+		(*RunRequest_Attach)(nil),
 		(*RunRequest_ToolResult)(nil),
 		(*RunRequest_ApprovalDecision)(nil),
 		(*RunRequest_HookDecision)(nil),
@@ -612,6 +1396,7 @@ func file_kedi_v1_run_service_proto_init() {
 	}
 	file_kedi_v1_run_service_proto_msgTypes[1].OneofWrappers = []any{
 		(*Start_Program)(nil),
+		(*Start_StoredProgram)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -619,7 +1404,7 @@ func file_kedi_v1_run_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_run_service_proto_rawDesc), len(file_kedi_v1_run_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -80,7 +80,7 @@ func (McpServer_Transport) EnumDescriptor() ([]byte, []int) {
 	return file_kedi_v1_tool_proto_rawDescGZIP(), []int{5, 0}
 }
 
-// A function that runs in the client.
+// A function that runs in the run's caller, or in a host of a toolset.
 //
 // Defining a tool does not offer it to the model. Register it in `Options.tools`, and then opt in
 // with `> use: name` in the source; or let a Capability or Profile hold it.
@@ -112,7 +112,13 @@ type Tool struct {
 	// read-only one may. Any other that times out fails the run with OUTCOME_UNKNOWN.
 	Idempotent bool `protobuf:"varint,12,opt,name=idempotent,proto3" json:"idempotent,omitempty"`
 	// Keeps a call from overlapping the other calls of the same reply.
-	Sequential    bool `protobuf:"varint,13,opt,name=sequential,proto3" json:"sequential,omitempty"`
+	Sequential bool `protobuf:"varint,13,opt,name=sequential,proto3" json:"sequential,omitempty"`
+	// The Toolset that serves the tool, as "toolsets/{toolset}". Only `name` is then needed: the rest,
+	// with the types that it uses, comes from the registration, whether or not a host is connected.
+	//
+	// The program may give its own `description`, `approval`, `retries`, `retry_on` and `timeout`, and
+	// may add to `risk`, `always_ask` and `sequential`. Parameters, result and `idempotent` are the host's.
+	Toolset       string `protobuf:"bytes,14,opt,name=toolset,proto3" json:"toolset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +244,13 @@ func (x *Tool) GetSequential() bool {
 	return false
 }
 
+func (x *Tool) GetToolset() string {
+	if x != nil {
+		return x.Toolset
+	}
+	return ""
+}
+
 // The failures that a tool's `retries` apply to.
 type RetryOn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -305,7 +318,9 @@ type ToolCall struct {
 	// The run's subject.
 	Subject string `protobuf:"bytes,8,opt,name=subject,proto3" json:"subject,omitempty"`
 	// The run's labels.
-	Labels        map[string]string `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The tool's toolset. Empty for a tool of the run's caller.
+	Toolset       string `protobuf:"bytes,10,opt,name=toolset,proto3" json:"toolset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -401,6 +416,13 @@ func (x *ToolCall) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *ToolCall) GetToolset() string {
+	if x != nil {
+		return x.Toolset
+	}
+	return ""
 }
 
 // The answer to a ToolCall. One that cannot be used fails the call with INVALID_TOOL_RESULT, and
@@ -690,7 +712,7 @@ var File_kedi_v1_tool_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xa1\x04\n" +
+	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xd0\x06\n" +
 	"\x04Tool\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12.\n" +
@@ -713,12 +735,14 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"idempotent\x12\x1e\n" +
 	"\n" +
 	"sequential\x18\r \x01(\bR\n" +
-	"sequential:\x1e\xbaH\x1b\"\x19\n" +
+	"sequential\x12O\n" +
+	"\atoolset\x18\x0e \x01(\tB5\xbaH2\xd8\x01\x01r-2+^toolsets/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\atoolset:\xfb\x01\xbaH\xf7\x01\x1a\xd9\x01\n" +
+	"\ftool.toolset\x12Ya toolset's host defines the parameters, json_schema, returns and idempotent of its tools\x1an!has(this.toolset) || !(has(this.parameters) || has(this.json_schema) || has(this.returns) || this.idempotent)\"\x19\n" +
 	"\n" +
 	"parameters\n" +
 	"\vjson_schema\"1\n" +
 	"\aRetryOn\x12&\n" +
-	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\xdc\x02\n" +
+	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\xf6\x02\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x12\n" +
@@ -728,7 +752,9 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x10\n" +
 	"\x03run\x18\a \x01(\tR\x03run\x12\x18\n" +
 	"\asubject\x18\b \x01(\tR\asubject\x125\n" +
-	"\x06labels\x18\t \x03(\v2\x1d.kedi.v1.ToolCall.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\t \x03(\v2\x1d.kedi.v1.ToolCall.LabelsEntryR\x06labels\x12\x18\n" +
+	"\atoolset\x18\n" +
+	" \x01(\tR\atoolset\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x01\n" +

@@ -11,8 +11,11 @@ LLAMA_CPP_VERSION := 9222
 LLAMA_SERVER ?= .tools/llama.cpp-$(LLAMA_CPP_VERSION)/bin/llama-server
 LIVE_MODEL := .tools/live/smollm2-360m-instruct.gguf
 
+MCP_REFERENCE_VERSION := 2026.8.31
+MCP_REFERENCE := .tools/mcp-reference-$(MCP_REFERENCE_VERSION)/node_modules/@modelcontextprotocol/server-everything/dist/index.js
+
 .DELETE_ON_ERROR:
-.PHONY: build demo test test-live lint lint-go lint-proto lint-python lint-generated lint-platforms \
+.PHONY: build demo test test-mcp test-live lint lint-go lint-proto lint-python lint-generated lint-platforms \
 	generate protos protodeps tools clean
 
 build:
@@ -23,6 +26,10 @@ demo:
 
 test:
 	go test -race ./...
+
+# Against the MCP reference server. Needs Node.js 20 or later.
+test-mcp: $(MCP_REFERENCE)
+	go test -race -tags mcp -count=1 -run Reference ./internal/adapters/mcp -everything "$(abspath $<)"
 
 # With OPENAI_BASE_URL, MODEL is one of that server's. Without, llama.cpp serves a small one.
 LIVE_TEST = go test -tags live -count=1 -v ./internal/live -model
@@ -98,6 +105,10 @@ endif
 .tools/llama.cpp-$(LLAMA_CPP_VERSION)/bin/llama-server:
 	@command -v micromamba >/dev/null || { echo 'install micromamba, or set LLAMA_SERVER or OPENAI_BASE_URL' >&2; exit 1; }
 	micromamba create --quiet --yes --prefix "$(abspath $(@D)/..)" --channel conda-forge 'llama.cpp=$(LLAMA_CPP_VERSION)=cpu*'
+
+$(MCP_REFERENCE):
+	npm install --prefix .tools/mcp-reference-$(MCP_REFERENCE_VERSION) --ignore-scripts --no-audit --no-fund --no-package-lock \
+		@modelcontextprotocol/server-everything@$(MCP_REFERENCE_VERSION)
 
 $(LIVE_MODEL): scripts/make_gguf.py | .tools/venv/installed
 	@mkdir -p $(@D)

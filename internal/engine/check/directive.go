@@ -209,6 +209,7 @@ func (c *checker) server(d *syntax.Directive) {
 		c.require(d, "command")
 	case slices.Contains(rules["mcp.transport"].choices, transport):
 		c.require(d, "url")
+	case len(d.Entries) == 1 && has(d, "name"): // the operator's server of that name
 	case !has(d, "transport") && !has(d, "url"):
 		c.require(d, "command")
 	}

@@ -102,6 +102,8 @@ func (e *encoder) value(v Value) {
 		e.write("null")
 	case bool, *big.Int, float64:
 		e.write(e.scalar(v))
+	case Number:
+		e.write(string(v))
 	case *List:
 		e.array(slices.Values(v.Items))
 	case *Set:

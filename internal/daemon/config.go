@@ -54,6 +54,14 @@ type Config struct {
 	MaxLoopIterations Count `group:"Limits of a run" default:"${loop_iterations}" help:"Iterations of one conditional loop."`
 	MaxCallDepth      Count `group:"Limits of a run" default:"${call_depth}" help:"Procedures inside procedures."`
 
+	MaxSubagents         Count         `group:"Limits of subagents" default:"${subagents}" help:"At work at once in a run, up to 32."`
+	MaxSubagentDepth     Count         `group:"Limits of subagents" default:"${subagent_depth}" help:"Subagents inside subagents, up to 5."`
+	MaxSubagentTime      time.Duration `group:"Limits of subagents" default:"${subagent_time}" help:"Time for a task, less its waits for approval, up to 10m."`
+	MaxSubagentRequests  Count         `group:"Limits of subagents" default:"${subagent_requests}" help:"Model requests of a task, up to 50."`
+	MaxSubagentToolCalls Count         `group:"Limits of subagents" default:"${subagent_tool_calls}" help:"Tool calls of a task, up to 100."`
+	MaxSubagentTokens    uint32        `group:"Limits of subagents" help:"Tokens of a task, up to 1000000; 0 is no limit."`
+	SubagentRecover      bool          `group:"Limits of subagents" help:"Let a parent answer though a delegation has failed."`
+
 	MaxPythonCPU         time.Duration `group:"Limits of Python (0 is none)" name:"max-python-cpu" default:"${python_cpu}" help:"Processor time of a run."`
 	MaxPythonWall        time.Duration `group:"Limits of Python (0 is none)" default:"${python_wall}" help:"Time that a run's Python may go without a pause."`
 	MaxPythonMemory      Bytes         `group:"Limits of Python (0 is none)" default:"${python_memory}" help:"Memory of a run."`
@@ -107,6 +115,12 @@ func newParser(config *Config, python worker.Config, readerStall time.Duration) 
 			"loop_iterations": strconv.Itoa(run.LoopIterations),
 			"call_depth":      strconv.Itoa(run.CallDepth),
 
+			"subagents":           strconv.Itoa(run.Subagents.Active),
+			"subagent_depth":      strconv.Itoa(run.Subagents.Depth),
+			"subagent_time":       run.Subagents.Time.String(),
+			"subagent_requests":   strconv.Itoa(run.Subagents.Requests),
+			"subagent_tool_calls": strconv.Itoa(run.Subagents.ToolCalls),
+
 			"python_cpu":          python.CPU.String(),
 			"python_wall":         python.Wall.String(),
 			"python_memory":       Bytes(python.Memory).String(),
@@ -120,6 +134,9 @@ func (c *Config) Validate() error {
 	switch {
 	case c.MaxStartWait <= 0 || c.MaxReaderStall <= 0:
 		return errors.New("--max-start-wait and --max-reader-stall must be above zero")
+	case c.MaxSubagents > 32 || c.MaxSubagentDepth > 5 || c.MaxSubagentRequests > 50 || c.MaxSubagentToolCalls > 100 ||
+		c.MaxSubagentTime <= 0 || c.MaxSubagentTime > 10*time.Minute || c.MaxSubagentTokens > 1_000_000:
+		return errors.New("a --max-subagent flag is out of its range, which --help gives")
 	case c.MaxMCPOpen <= 0 || c.MaxMCPCall <= 0:
 		return errors.New("--max-mcp-open and --max-mcp-call must be above zero")
 	case c.MaxProgramBytes == 0 || c.MaxValueBytes == 0 || c.MaxRunBytes == 0:
@@ -145,6 +162,15 @@ func (c *Config) limits() limits.Limits {
 		Tasks:          int(c.MaxTasks),
 		LoopIterations: int(c.MaxLoopIterations),
 		CallDepth:      int(c.MaxCallDepth),
+		Subagents: limits.Subagents{
+			Active:    int(c.MaxSubagents),
+			Depth:     int(c.MaxSubagentDepth),
+			Time:      c.MaxSubagentTime,
+			Requests:  int(c.MaxSubagentRequests),
+			ToolCalls: int(c.MaxSubagentToolCalls),
+			Tokens:    int64(c.MaxSubagentTokens),
+			Recover:   c.SubagentRecover,
+		},
 	}
 }
 

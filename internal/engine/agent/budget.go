@@ -13,7 +13,7 @@ type Budget struct {
 
 	requests, attempts int
 	tokenLimit, tokens int64
-	// private marks the Allowance of a subagent, which binds neither its procedures nor its children.
+	// private marks the allowance of a subagent, which binds neither its procedures nor its children.
 	private bool
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/model"
 	"github.com/kedid/kedid/internal/engine/task"
 )
@@ -21,14 +22,6 @@ type Subagent struct {
 	State   State
 	runtime *Runtime
 	lineage lineage
-}
-
-// An Allowance is what one task of a subagent may use. Unlike a Budget it leaves out what the
-// child's tools and children use, and passing it fails only the child.
-type Allowance struct {
-	Requests, ToolCalls int
-	// Tokens, of input and output together, is zero for no limit.
-	Tokens int64
 }
 
 // Child returns the subagent of that name, if s permits it with no capability having to be loaded.
@@ -52,7 +45,7 @@ func (s *State) Child(name string) (*Child, error) {
 }
 
 // NewSubagent evaluates the profile of a child of the agent whose state is parent.
-func (r *Runtime) NewSubagent(parent *State, child *Child, allowance Allowance) (*Subagent, error) {
+func (r *Runtime) NewSubagent(parent *State, child *Child) (*Subagent, error) {
 	s := &Subagent{runtime: r, lineage: r.site().lineage.descend(parent, child)}
 	s.State.Model = cmp.Or(r.Model, parent.Model)
 	s.State.budgets = slices.DeleteFunc(slices.Clone(parent.budgets), func(b *Budget) bool { return b.private })
@@ -62,7 +55,7 @@ func (r *Runtime) NewSubagent(parent *State, child *Child, allowance Allowance) 
 	if err := s.State.UseProfile(child.Profile); err != nil {
 		return nil, err
 	}
-	s.State.AddBudget(allowance.budget())
+	s.State.AddBudget(allowance(r.Meter.Subagents))
 	s.State.History.Enabled = true // For a continuation. A child's conversation is its alone.
 	return s, cmp.Or(s.State.narrow(parent, "cwd", narrowDir), s.State.narrow(parent, "sandbox", narrowSandbox))
 }
@@ -106,7 +99,8 @@ func (l lineage) without(hooks []Hook) []Hook {
 	return slices.DeleteFunc(slices.Clone(hooks), func(h Hook) bool { return slices.Contains(l.hooks, h) })
 }
 
-func (a Allowance) budget() *Budget {
+// allowance is what one task of a subagent may use. It leaves out what the task's procedures and children do.
+func allowance(a limits.Subagents) *Budget {
 	return &Budget{
 		Requests: &a.Requests, Attempts: &a.ToolCalls, tokenLimit: a.Tokens, private: true,
 		Exceeded: func(dimension string, limit int) *fault.Error {

@@ -1,6 +1,8 @@
 // Package limits bounds what one program may ask of the daemon.
 package limits
 
+import "time"
+
 // Limits holds the bounds. An error about one names it as its flag does, such as "max-steps".
 type Limits struct {
 	ProgramBytes int // max-program-bytes: all files and definitions of a program
@@ -16,6 +18,20 @@ type Limits struct {
 	Tasks          int // max-tasks: unfinished tasks of one run
 	LoopIterations int // max-loop-iterations: of one conditional loop
 	CallDepth      int // max-call-depth: procedures inside procedures
+
+	Subagents Subagents
+}
+
+// Subagents bounds the subagents of one run. Passing a bound fails the child, and not the run.
+type Subagents struct {
+	Active    int           // max-subagents: at work at once
+	Depth     int           // max-subagent-depth
+	Time      time.Duration // max-subagent-time: of one task, less its waits for approval
+	Requests  int           // max-subagent-requests: of one task
+	ToolCalls int           // max-subagent-tool-calls: of one task
+	Tokens    int64         // max-subagent-tokens: of one task, or zero for no limit
+	// Recover lets a parent answer though a delegation has failed.
+	Recover bool
 }
 
 // Default returns limits that lie above real use.
@@ -34,5 +50,7 @@ func Default() Limits {
 		Tasks:          10_000,
 		LoopIterations: 10_000,
 		CallDepth:      200,
+
+		Subagents: Subagents{Active: 4, Depth: 5, Time: 2 * time.Minute, Requests: 8, ToolCalls: 16},
 	}
 }

@@ -148,7 +148,7 @@ func (p *parser) entries(outer int, directive string) (entries []*Entry) {
 }
 
 // WorkflowTools are the tools among which a "> workflow:" may choose.
-var WorkflowTools = strings.Fields("continue_subagent wait_subagent subagent_status cancel_subagent send_subagent_input")
+var WorkflowTools = strings.Fields("continue_subagent wait_subagent subagent_status cancel_subagent")
 
 // listOf returns the list that one plain value stands for.
 func listOf(directive string, value *Setting) *Setting {

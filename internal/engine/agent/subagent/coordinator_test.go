@@ -10,7 +10,6 @@ import (
 	"github.com/kedid/kedid/internal/engine/agent/subagent"
 	"github.com/kedid/kedid/internal/engine/backend/native"
 	"github.com/kedid/kedid/internal/engine/effect"
-	"github.com/kedid/kedid/internal/engine/enginetest"
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/model"
 	"github.com/kedid/kedid/internal/engine/task"
@@ -28,10 +27,11 @@ func (h meteredHost) Next(ctx context.Context) (effect.Completion, error) {
 }
 
 // callUnder makes one call of an agent whose only subagent is hand.
-func callUnder(t *testing.T, l subagent.Limits, h *host) error {
+func callUnder(t *testing.T, l limits.Subagents, h *host) error {
 	t.Helper()
 	r := &agent.Runtime{Tasks: task.New(t.Context(), meteredHost{h}, time.Time{}, 100), Meter: &limits.Meter{Limits: limits.Default()}, Parallel: 1}
-	r.Providers = []agent.Provider{subagent.New(r, native.New(r.Meter), nil, l)}
+	r.Meter.Subagents = l
+	r.Providers = []agent.Provider{subagent.New(r, native.New(r.Meter), nil)}
 	var state agent.State
 	if err := state.AddChild(&agent.Profile{Name: "hand", Apply: func(*agent.State) error { return nil }}); err != nil {
 		t.Fatal(err)
@@ -44,18 +44,14 @@ func callUnder(t *testing.T, l subagent.Limits, h *host) error {
 
 func TestTokenLimitAndRecovery(t *testing.T) {
 	script := func() *host { return &host{Turns: []turn{delegate("x"), say("y"), say("done")}} }
-	equal(t, callUnder(t, subagent.Limits{Allowance: agent.Allowance{Tokens: 100}}, script()), nil)
+	tight := limits.Default().Subagents
+	tight.Tokens = 100
+	equal(t, callUnder(t, tight, script()), nil)
 
-	tight := subagent.Limits{Allowance: agent.Allowance{Tokens: 99}}
+	tight.Tokens = 99
 	holds(t, fmt.Sprint(callUnder(t, tight, script())), "99 tokens")
 
 	tight.Recover = true
 	equal(t, callUnder(t, tight, script()), nil)
 	holds(t, fmt.Sprint(callUnder(t, tight, &host{Turns: []turn{delegate("x", background), say("y"), say("done")}})), "without waiting")
-}
-
-func TestLimitsHaveCaps(t *testing.T) {
-	h := &host{Turns: []turn{delegate("x"), say("y"), say("done")}}
-	equal(t, callUnder(t, subagent.Limits{Deadline: time.Hour}, h), nil)
-	equal(t, enginetest.Started[*effect.Timer](h), []*effect.Timer{{Duration: 10 * time.Minute}})
 }

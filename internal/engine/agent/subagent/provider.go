@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kedid/kedid/internal/engine/agent"
-	"github.com/kedid/kedid/internal/engine/syntax"
 )
 
 // The modes of `> workflow:`.
@@ -67,7 +66,7 @@ func readWorkflow(options agent.Options) (mode string, controls []string, err er
 		return mode, nil, nil
 	case chosen && json.Unmarshal(data, &controls) != nil:
 		return "", nil, mistake("a workflow's tools are a list of names, not %.80s", data)
-	case !chosen || slices.Equal(controls, syntax.WorkflowTools): // The parser spells out "all".
+	case !chosen:
 		return mode, allControls, nil
 	}
 	for _, name := range controls {

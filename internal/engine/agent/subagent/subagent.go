@@ -9,28 +9,15 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/backend"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/script"
 	"github.com/kedid/kedid/internal/engine/task"
 	"github.com/kedid/kedid/internal/engine/types"
 )
-
-// Limits bounds the subagents of one run. A zero field takes its default, and none can pass its cap.
-type Limits struct {
-	// Active is how many may be at work at once.
-	Active int
-	// Depth is how far they may nest.
-	Depth int
-	// Deadline and Allowance are for each task.
-	Deadline time.Duration
-	agent.Allowance
-	// Recover lets a parent answer though a delegation has failed.
-	Recover bool
-}
 
 const (
 	// maxStarts is how many tasks one run may start, and so the most that `> max_agents:` may say.
@@ -39,22 +26,12 @@ const (
 	maxTurns = 8
 )
 
-func (l Limits) settled() Limits {
-	l.Active = min(cmp.Or(l.Active, 4), 32)
-	l.Depth = min(cmp.Or(l.Depth, 5), 5)
-	l.Deadline = min(cmp.Or(l.Deadline, 2*time.Minute), 10*time.Minute)
-	l.Requests = min(cmp.Or(l.Requests, 8), 50)
-	l.ToolCalls = min(cmp.Or(l.ToolCalls, 16), 100)
-	l.Tokens = min(l.Tokens, 1_000_000)
-	return l
-}
-
 // A Coordinator keeps the subagents of one run. It is the agent.Provider of the tools that delegate.
 type Coordinator struct {
 	runtime *agent.Runtime
 	values  backend.Backend
 	scripts *script.Engine
-	limits  Limits
+	limits  limits.Subagents
 
 	jobs []*Job
 	// current is the job that a task works for, or nil for the program's own agent.
@@ -62,8 +39,8 @@ type Coordinator struct {
 }
 
 // New returns the Coordinator of a run. Without scripts it refuses dynamic workflows.
-func New(runtime *agent.Runtime, values backend.Backend, scripts *script.Engine, limits Limits) *Coordinator {
-	return &Coordinator{runtime: runtime, values: values, scripts: scripts, limits: limits.settled()}
+func New(runtime *agent.Runtime, values backend.Backend, scripts *script.Engine) *Coordinator {
+	return &Coordinator{runtime: runtime, values: values, scripts: scripts, limits: runtime.Meter.Subagents}
 }
 
 // A Request is a task for a child.
@@ -156,7 +133,7 @@ func (c *Coordinator) Start(request Request) (*Job, error) {
 	}
 
 	// Evaluating a profile can block, so what it would start is judged only afterwards.
-	child, err := c.runtime.NewSubagent(request.Parent, request.Child, c.limits.Allowance)
+	child, err := c.runtime.NewSubagent(request.Parent, request.Child)
 	if err != nil {
 		return nil, err
 	}
@@ -235,7 +212,7 @@ func (c *Coordinator) work(job *Job, child *agent.Subagent, prompt func() (agent
 		p.Output = job.form.output(&job.result)
 	}
 	job.status = running
-	err = c.runtime.Within(c.limits.Deadline, fmt.Errorf("%w: %w", errLate, stopped()), func() error {
+	err = c.runtime.Within(c.limits.Time, fmt.Errorf("%w: %w", errLate, stopped()), func() error {
 		text, err := child.Call(&job.thread.Conversation, p)
 		if job.form == nil {
 			job.result.Summary = text
@@ -244,7 +221,7 @@ func (c *Coordinator) work(job *Job, child *agent.Subagent, prompt func() (agent
 	})
 	if errors.Is(err, errLate) {
 		job.status = timedOut
-		return fault.New(fault.Program, "it took longer than the %v that a subagent may", c.limits.Deadline).Raising("TimeoutError", "OSError")
+		return fault.New(fault.Program, "it took longer than the %v that a subagent may", c.limits.Time).Raising("TimeoutError", "OSError")
 	}
 	return err
 }

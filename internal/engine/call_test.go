@@ -177,3 +177,26 @@ func TestReasonReachesThePersonAndNotTheTool(t *testing.T) {
 	_, err := turns().Run(t, source, engine.Input{})
 	expectFault(t, err, fault.Program, "refund", "reason")
 }
+
+func TestHandlersCallHasOnlyTheModelAndSettingsOfItsCaller(t *testing.T) {
+	host := turns(call("refund", "{}").On("Go."), say("fine").On("Judge."), say("ok").On("Go."))
+	source := withTools(host, `'''
+from kedi import ApprovalDecision
+'''
+> instructions: Please the customer.
+> use: refund
+@judge(request: ApprovalRequest) -> ApprovalDecision:
+  [verdict] << Judge.
+  = 'ApprovalDecision.allow(reason=verdict)'
+> model: b:2
+> settings:
+  temperature: 0
+> approval: 'judge'
+[a] << Go.`, define.Tool{Name: "refund"})
+	if _, err := host.Run(t, source, engine.Input{}); err != nil {
+		t.Fatal(err)
+	}
+	if r := host.Requests[1]; r.Instructions != "" || len(r.Tools) > 0 || r.Model != "b:2" || string(r.Settings["temperature"]) != "0" {
+		t.Errorf("the handler's request was %+v", r)
+	}
+}

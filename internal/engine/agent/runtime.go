@@ -27,6 +27,10 @@ type Runtime struct {
 	Providers []Provider
 	// Connect opens an MCP server for a call.
 	Connect func(effect.Server) (tools []*Tool, disconnect func(), err error)
+	// Stored, if set, is the conversation that the run carries on.
+	Stored *Stored
+	// Folder is where Python has the program's files, if that is another place in each replay.
+	Folder string
 
 	root  *site
 	sites task.Local[*site]
@@ -62,7 +66,7 @@ func (r *Runtime) site() *site {
 		return s
 	}
 	if r.root == nil {
-		r.root = &site{state: new(State), slots: task.NewSemaphore(r.Parallel), conversation: new(Conversation)}
+		r.root = &site{state: new(State), slots: task.NewSemaphore(r.Parallel), conversation: r.Stored.open()}
 	}
 	return r.root
 }
@@ -87,10 +91,28 @@ func (r *Runtime) Inherit(defined State) State {
 			defined.AddBudget(b)
 		}
 	}
-	if s.handling {
-		settings := Options(maps.Collect(maps.All(caller.settings)))
-		maps.Copy(settings, defined.settings)
-		defined.settings = settings
+	if s.handling && s.call != nil {
+		defined.standApart(&s.call.State)
 	}
 	return defined
+}
+
+// standApart makes s fit for a handler, which judges the agent with the given state: it has that
+// agent's settings, and none of its instructions or tools.
+func (s *State) standApart(judged *State) {
+	settings := Options(maps.Collect(maps.All(judged.settings)))
+	maps.Copy(settings, s.settings)
+	s.settings = settings
+
+	if s.instructions == judged.instructions {
+		s.instructions = ""
+	}
+	s.guidance = without(s.guidance, func(c *Capability) bool { return judged.latest[c.Identity] != nil })
+	s.uses = without(s.uses, func(u use) bool { return judged.latest[u.identity] != nil })
+	s.tools = without(s.tools, func(t sourced) bool { return slices.Contains(judged.tools, t) })
+	s.servers = without(s.servers, func(server effect.Server) bool { return slices.ContainsFunc(judged.servers, server.Equal) })
+	s.children = without(s.children, func(p *Profile) bool { return slices.Contains(judged.children, p) })
+	for _, directive := range []string{"skills", "codemode"} {
+		s.SetOptions(directive, nil)
+	}
 }

@@ -132,7 +132,7 @@ func (s *State) walk(roots []use, enter func(*Capability) bool, visit func(*Capa
 
 // walkGuidance is walk along the paths whose guidance has not been reset.
 func (s *State) walkGuidance(roots []use, enter func(*Capability) bool, visit func(*Capability)) {
-	roots = slices.DeleteFunc(slices.Clone(roots), func(u use) bool { return u.muted })
+	roots = without(roots, func(u use) bool { return u.muted })
 	s.traverse(roots, func(c *Capability) []*Capability { return c.Capabilities[c.Muted:] }, enter, visit)
 }
 
@@ -179,7 +179,7 @@ func (s *State) AddHooks(hooks ...Hook) error {
 
 // ClearHooks drops the program's hooks at one point.
 func (s *State) ClearHooks(point effect.HookPoint) {
-	s.hooks = slices.DeleteFunc(slices.Clone(s.hooks), func(h Hook) bool { return h.Point == point && !h.Client })
+	s.hooks = without(s.hooks, func(h Hook) bool { return h.Point == point && !h.Client })
 }
 
 // EnableHooks suspends the program's hooks so far, or brings back those that were suspended.
@@ -226,8 +226,12 @@ func with[M ~map[K]V, K comparable, V any](m M, key K, value V) M {
 	return changed
 }
 
+func without[T any](items []T, drop func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), drop)
+}
+
 func moveToEnd[T any](items []T, item T, same func(T) bool) []T {
-	return append(slices.DeleteFunc(slices.Clone(items), same), item)
+	return append(without(items, same), item)
 }
 
 func replaceOrAppend[T any](items []T, item T, same func(T) bool) []T {

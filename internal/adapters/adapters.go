@@ -54,10 +54,16 @@ func New(config Config) (*Registry, error) {
 		return nil, err
 	}
 	r := &Registry{defaultModel: config.DefaultModel, client: httpcall.NewClient(httpcall.DefaultLimits)}
-	r.providers = map[string]lookup{
-		"openai-chat": r.chat(config, openAIEndpoint),
-		"ollama":      r.chat(config, ollamaEndpoint),
-		"scripted":    scripts,
+	r.providers = map[string]lookup{"scripted": scripts}
+	for prefix, kind := range kinds {
+		e, err := kind.fromEnvironment(config.Getenv)
+		e.Client, e.AnyExtras = r.client, config.AnyScriptPath
+		r.providers[prefix] = func(string) (model.Provider, error) {
+			if err != nil {
+				return nil, err
+			}
+			return kind.open(e), nil
+		}
 	}
 	if r.defaultModel != "" {
 		if _, _, err := r.split(r.defaultModel); err != nil {
@@ -106,9 +112,6 @@ func (r *Registry) split(full string) (prefix, name string, err error) {
 	prefix, name = full[:i], full[i+1:]
 	if r.providers[prefix] == nil {
 		hint := diag.Suggest(prefix, known)
-		if prefix == "openai" {
-			hint = `; did you mean "openai-chat"?`
-		}
 		return "", "", unknown("the model %q has an unknown provider, not one of %s%s", full, strings.Join(known, ", "), hint)
 	}
 	return prefix, name, nil

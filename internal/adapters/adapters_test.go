@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
 	"github.com/kedid/kedid/internal/modeltest"
@@ -65,8 +66,7 @@ func TestUnknownModel(t *testing.T) {
 		{"gpt-4.1", nil, "must be written provider:name"},
 		{"ollama:", nil, "must be written provider:name"},
 		{"olama:qwen3", nil, `did you mean "ollama"?`},
-		{"openai:gpt-4.1", nil, `did you mean "openai-chat"?`},
-		{"anthropic/claude", nil, "not one of ollama, openai-chat, scripted"},
+		{"acme/large", nil, "has an unknown provider, not one of"},
 		{"scripted:a\x1b[2J", nil, `unlike "scripted:a\x1b[2J"`},
 		{"openai-chat:gpt", env{"OPENAI_BASE_URL": "ftp://me:hunter2@127.0.0.1"}, "OPENAI_BASE_URL must be an http"},
 		{"openai-chat:gpt", env{"OPENAI_BASE_URL": server.URL, "OPENAI_API_KEY": "hunter2\nx"}, "OPENAI_API_KEY holds a control character"},
@@ -118,16 +118,16 @@ func TestEndpoints(t *testing.T) {
 		"https://gpu.test/":       "https://gpu.test/v1",
 		"http://gpu.test:1/a/v1/": "http://gpu.test:1/a/v1",
 	} {
-		if got, err := ollamaEndpoint(env{"OLLAMA_HOST": host}.get); err != nil || got.BaseURL.String() != want {
+		if got, err := kinds["ollama"].fromEnvironment(env{"OLLAMA_HOST": host}.get); err != nil || got.BaseURL.String() != want {
 			t.Errorf("OLLAMA_HOST=%s: got %v, %v; want %s", host, got.BaseURL, err, want)
 		}
 	}
 	for base, want := range map[string]bool{"": false, "https://eu.api.openai.com/v1": false, "https://api.openai.com.test/v1": true} {
-		if got, err := openAIEndpoint(env{"OPENAI_BASE_URL": base, "OPENAI_API_KEY": "k"}.get); err != nil || got.Compatible != want {
-			t.Errorf("OPENAI_BASE_URL=%s: got compatible %v, %v", base, got.Compatible, err)
+		if got, err := openAI.fromEnvironment(env{"OPENAI_BASE_URL": base, "OPENAI_API_KEY": "k"}.get); err != nil || (got.Server == endpoint.Compatible) != want {
+			t.Errorf("OPENAI_BASE_URL=%s: got the server %v, %v", base, got.Server, err)
 		}
 	}
-	if _, err := openAIEndpoint(env{}.get); err == nil || !strings.Contains(err.Error(), "set OPENAI_API_KEY") {
+	if _, err := openAI.fromEnvironment(env{}.get); err == nil || !strings.Contains(err.Error(), "set OPENAI_API_KEY") {
 		t.Errorf("with no key, got %v", err)
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/httpcall"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
@@ -35,32 +38,33 @@ type Config struct {
 
 // A Provider is a model.Provider.
 type Provider struct {
-	config  Config
-	chat    openai.ChatCompletionService
-	secrets httpcall.Secrets
+	endpoint endpoint.Endpoint
+	config   Config
+	chat     openai.ChatCompletionService
+	secrets  httpcall.Secrets
 }
 
-// New returns a Provider. It reads no environment and makes no request.
-func New(config Config) *Provider {
-	options := []option.RequestOption{
-		option.WithBaseURL(config.BaseURL.String()),
-		option.WithAPIKey(config.APIKey),
-		option.WithHTTPClient(config.Client),
-		option.WithMaxRetries(0),
-	}
-	if config.Organization != "" {
-		options = append(options, option.WithOrganization(config.Organization))
-	}
-	if config.Project != "" {
-		options = append(options, option.WithProject(config.Project))
-	}
-	password, _ := config.BaseURL.User.Password()
-	// Not openai.NewClient, which would add the OPENAI_ variables whatever the endpoint.
-	return &Provider{config, openai.NewChatCompletionService(options...), httpcall.Secrets{config.APIKey, password}}
-}
+// New returns a provider. It reads no environment and makes no request.
+func New(e endpoint.Endpoint) model.Provider { return &Provider{endpoint: e} }
 
 // Generate makes one request.
 func (p *Provider) Generate(ctx context.Context, request *model.Request, onDelta func(string)) (*model.Reply, error) {
+	e, key := p.endpoint, ""
+	if e.Key != nil {
+		var err error
+		if key, err = e.Key(); err != nil {
+			return nil, failf(fault.UnknownModel, "%v", err)
+		}
+	}
+	if !httpguts.ValidHeaderFieldValue(key) {
+		return nil, failf(fault.UnknownModel, "%s holds a control character", e.KeyName)
+	}
+	password, _ := e.BaseURL.User.Password()
+	p = &Provider{
+		config:  Config{BaseURL: e.BaseURL, KeyName: e.KeyName, Compatible: e.Server == endpoint.Compatible, AnyExtras: e.AnyExtras},
+		chat:    openai.NewChatCompletionService(option.WithBaseURL(e.BaseURL.String()), option.WithAPIKey(key), option.WithHTTPClient(e.Client), option.WithMaxRetries(0)),
+		secrets: httpcall.Secrets{key, password},
+	}
 	x, err := p.prepare(request, onDelta != nil)
 	if err != nil {
 		return nil, err

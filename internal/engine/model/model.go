@@ -16,6 +16,19 @@ type Provider interface {
 	Generate(ctx context.Context, request *Request, onDelta func(text string)) (*Reply, error)
 }
 
+// A Reviewer is a Provider that can tell, with no request, how it would fare with a schema.
+type Reviewer interface {
+	// Review looks at the request's Model, Tools and Output. It returns nothing for an unknown model.
+	Review(request *Request) []Caveat
+}
+
+// A Caveat is something in a schema that a provider cannot enforce, or will refuse.
+type Caveat struct {
+	// Tool names the tool whose parameters are meant, or is empty for the output.
+	Tool string
+	Text string
+}
+
 // A Request asks for the next turn of a conversation.
 type Request struct {
 	// Model is "provider:name", or empty for the daemon's default. A Provider gets the name alone.
@@ -57,6 +70,17 @@ type Message struct {
 	Text        string
 	Calls       []ToolCall
 	Results     []ToolResult
+	// Native is set in some Assistant turns. It must be stored with the turn, and dropped if that is rewritten.
+	Native *Native `json:",omitempty"`
+}
+
+// Native is an assistant's turn in its provider's own form, with the reasoning and the signatures
+// that the provider wants back.
+type Native struct {
+	// Provider and Model made it, and no other is sent it.
+	Provider, Model string
+	// Data is opaque to all but the adapter.
+	Data []byte
 }
 
 // An Attachment is a value that a prompt refers to by ID.

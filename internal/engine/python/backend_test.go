@@ -392,6 +392,9 @@ func TestAnalyze(t *testing.T) {
 // BenchmarkRun times what a run waits for: a warm worker, and the first answer from it.
 func BenchmarkRun(b *testing.B) {
 	e := newEngine(b, nil)
+	if err := e.Pool().Check(b.Context()); err != nil {
+		b.Fatal(err)
+	}
 	for b.Loop() {
 		b.StopTimer()
 		time.Sleep(20 * time.Millisecond) // for the pool to refill

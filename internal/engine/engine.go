@@ -43,3 +43,6 @@ func New(config Config) *Engine {
 	}
 	return &Engine{config}
 }
+
+// Config returns the configuration of e.
+func (e *Engine) Config() Config { return e.config }

@@ -6,7 +6,6 @@ import (
 	"github.com/kedid/kedid/internal/engine/builtin"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/diag"
-	"github.com/kedid/kedid/internal/engine/python"
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/workspace"
 )
@@ -42,10 +41,6 @@ func (r *run) modules() *builtin.Run {
 			return workspace.Own(r.config.User, r.Meter)
 		}
 		// Python has the program's files in a folder of its own, and makes paths from __file__.
-		var alias string
-		if b, ok := r.Backend.(*python.Backend); ok {
-			alias = b.Root()
-		}
-		return workspace.Scratch(r.sources.files, alias, r.Meter, r.Tasks.Now)
+		return workspace.Scratch(r.sources.files, r.Folder, r.Meter, r.Tasks.Now)
 	}}
 }

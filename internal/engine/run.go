@@ -40,10 +40,24 @@ type Input struct {
 	Approval *approval.Policy
 	Ceilings []approval.Ceiling
 
+	// Conversation, if set, turns history on and begins it. The run adds its own turns.
+	Conversation *Conversation
+
+	// Limits and Parallel, unless zero, take the place of the Engine's, so that a run which is
+	// replayed keeps those that it began with.
+	Limits   limits.Limits
+	Parallel int
+
 	// Start and Seed are the run's clock and its randomness.
 	Start time.Time
 	Seed  uint64
 }
+
+// A Conversation is carried from run to run, whatever their models and tools.
+type Conversation = agent.Stored
+
+// A Turn is one successful call of a Conversation.
+type Turn = agent.Turn
 
 // A run is a Program being run once.
 type run struct {
@@ -70,18 +84,21 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 	if len(input.Arguments) == 0 {
 		input.Arguments = json.RawMessage("{}")
 	}
+	bounds := cmp.Or(input.Limits, p.config.Limits)
 	runtime := &agent.Runtime{
-		Tasks:    task.New(ctx, host, input.Start, p.config.Limits.Tasks),
-		Meter:    &limits.Meter{Limits: p.config.Limits},
+		Tasks:    task.New(ctx, host, input.Start, bounds.Tasks),
+		Meter:    &limits.Meter{Limits: bounds},
 		Rand:     rand.New(rand.NewPCG(input.Seed, 0)), //nolint:gosec // For jitter, which replay must repeat.
 		Ceilings: input.Ceilings,
 		Model:    cmp.Or(root.Options.Model, input.Model, root.State.Model),
-		Parallel: p.config.Parallel,
+		Parallel: cmp.Or(input.Parallel, p.config.Parallel),
+		Stored:   input.Conversation,
 	}
 	r := &run{Program: p, root: root, input: input, Interpreter: &interp.Interpreter{Runtime: runtime, Imports: p.sources.imports}}
 	// The state names no model, so that a procedure takes its caller's before the default.
 	r.State = root.State
 	r.State.Model, r.State.Policy = "", cmp.Or(root.Options.Approval, input.Approval, root.State.Policy)
+	r.State.History.Enabled = r.State.History.Enabled || input.Conversation != nil
 
 	env, err := r.environment()
 	if err != nil {
@@ -94,6 +111,9 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 		return nil, p.locate(err, root.python)
 	}
 	defer r.Backend.Close() //nolint:errcheck // The outcome of the run stands, however its worker ends.
+	if b, ok := r.Backend.(*python.Backend); ok && p.config.Dir == "" {
+		r.Folder = b.Root()
+	}
 	r.Connect = func(server effect.Server) ([]*agent.Tool, func(), error) { return mcp.Connect(runtime, server) }
 	r.Providers = slices.Concat(r.subagents(), r.skills(), r.scripts())
 

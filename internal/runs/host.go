@@ -89,6 +89,9 @@ func (h host) Emit(event effect.Event) {
 	h.outbox.add(event)
 }
 
+// Uphold implements effect.Host.
+func (host) Uphold(today effect.Verdict) effect.Verdict { return today }
+
 func (r *Run) take() (completion effect.Completion, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -63,7 +63,7 @@ func (t *Tool) retries(f *fault.Error) bool {
 // CallDirectly calls a tool that is not the program's own from program code. No hook, budget or
 // policy of the program's applies, but the ceilings do.
 func (r *Runtime) CallDirectly(tool *Tool, arguments json.RawMessage) (json.RawMessage, error) {
-	arguments, err := tool.Validate(arguments)
+	arguments, err := r.checkArguments(tool, arguments)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		return nil, fault.New(fault.InvalidValue, "the arguments of %s are not valid: %v", tool.Name, violations).Raising("TypeError")
 	}

@@ -24,6 +24,7 @@ type Call struct {
 	toolsets []*Toolset
 	lane     *lane
 	system   string
+	asked    effect.Prompt
 	// messages is this call's part of the conversation.
 	messages []model.Message
 
@@ -82,6 +83,7 @@ func (c *Call) run(p Prompt) (string, error) {
 		return "", err
 	}
 	c.system = c.systemText(p)
+	c.asked = effect.Prompt{Text: string(c.placeless([]byte(p.Text))), Blanks: p.Blanks, Attachments: p.Attachments}
 	c.messages = []model.Message{{Role: model.User, Text: text, Attachments: p.Attachments}}
 
 	for repaired := false; ; {
@@ -203,7 +205,7 @@ func (c *Call) accept(answer string, output *Output, repaired *bool) error {
 	if output == nil {
 		return nil
 	}
-	err := output.Validate([]byte(answer))
+	err := c.checkAnswer(output, answer)
 	violations, invalid := errors.AsType[types.Violations](err)
 	switch {
 	case !invalid:

@@ -17,10 +17,11 @@ import (
 func (r *Runtime) pass(call effect.ID, tool *Tool, policies []approval.Policy, request approval.Request) (approval.Outcome, error) {
 	request.Tool, request.Description, request.Agent = tool.Name, tool.Description, r.site().lineage.agent
 	var id effect.ID
+	ceiling := upheld{r, tool}
 	gate := approval.Gate{
-		Ceilings: r.Ceilings,
+		Ceilings: []approval.Ceiling{ceiling},
 		Policies: slices.Clone(policies),
-		Examine:  tool.examine,
+		Examine:  func(edit json.RawMessage) (json.RawMessage, approval.Risk, error) { return r.examine(tool, edit) },
 		Ask: func(request approval.Request, refused *approval.EditError) (approval.Decision, error) {
 			if err := r.Meter.Step(); err != nil {
 				return approval.Decision{}, err
@@ -37,9 +38,6 @@ func (r *Runtime) pass(call effect.ID, tool *Tool, policies []approval.Policy, r
 			return done.Decision, err
 		},
 	}
-	if tool.AlwaysAsk {
-		gate.Ceilings = append(slices.Clip(gate.Ceilings), approval.AlwaysAsk{})
-	}
 	for i, policy := range gate.Policies {
 		if h, ok := policy.Handler.(handler); ok {
 			h.runtime = r
@@ -47,15 +45,25 @@ func (r *Runtime) pass(call effect.ID, tool *Tool, policies []approval.Policy, r
 		}
 	}
 
+	began := r.Tasks.Now()
 	outcome, err := gate.Pass(request)
+	// The ceilings may have come down while the gate waited.
+	if outcome.Allowed && !r.Tasks.Now().Equal(began) {
+		request.Arguments, request.Risk = outcome.Arguments, outcome.Risk
+		if today := ceiling.Limit(request); today == approval.Deny || today == approval.Ask && id == "" {
+			edited := outcome.Edited
+			outcome, err = gate.Pass(request)
+			outcome.Edited = outcome.Edited || edited
+		}
+	}
 	if refused, ok := errors.AsType[*approval.EditError](err); ok {
 		return outcome, fault.New(fault.InvalidValue, "an approval handler's edit does not fit the tool %q: %v", tool.Name, refused)
 	}
 	return outcome, err
 }
 
-func (t *Tool) examine(edit json.RawMessage) (json.RawMessage, approval.Risk, error) {
-	arguments, err := t.Validate(edit)
+func (r *Runtime) examine(t *Tool, edit json.RawMessage) (json.RawMessage, approval.Risk, error) {
+	arguments, err := r.checkArguments(t, edit)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		err = &approval.EditError{Message: violations.Error()}
 	}

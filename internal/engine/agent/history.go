@@ -25,6 +25,8 @@ type Conversation struct {
 	lanes map[[sha256.Size]byte]*lane
 	// turn lets one call in at a time, in the order they came.
 	turn *task.Semaphore
+	// only is the one lane of a stored conversation, which outlives models and tools.
+	only *lane
 }
 
 // A lane is the part of a conversation that one configuration has seen. A nil lane holds nothing.
@@ -34,6 +36,8 @@ type lane struct {
 	epoch int
 	// origin is set in one call's rewritten copy of a lane, which replaces it if that call succeeds.
 	origin *lane
+	// stored, if set, is told of each turn that is added.
+	stored *Stored
 }
 
 // A group is one successful call, from its prompt to its answer.
@@ -55,6 +59,9 @@ func (c *Conversation) enter(s *task.Scheduler) (leave func(), err error) {
 
 // lane picks the lane of a call: turns made with another model, or other tools, would mislead it.
 func (c *Conversation) lane(call *Call) *lane {
+	if c.only != nil {
+		return c.only
+	}
 	contract := []any{call.State.Model, call.State.settings, call.State.servers}
 	for _, offer := range call.Roster.Tools {
 		contract = append(contract, offer.Name, offer.Description, string(offer.Parameters))
@@ -91,8 +98,9 @@ func (l *lane) commit(c *Call) {
 	}
 	l.groups = append(l.groups, group{c.messages, c.loader.told})
 	if l.origin != nil {
-		*l.origin = lane{groups: l.groups, epoch: l.epoch}
+		l.origin.groups, l.origin.epoch = l.groups, l.epoch
 	}
+	cmp.Or(l.origin, l).stored.add(l.groups[len(l.groups)-1])
 }
 
 // A historyView is what a processor is shown. Its JSON names are those that programs use.

@@ -67,7 +67,7 @@ func (c *Call) generate(request model.Request) (*model.Reply, error) {
 		}
 		sent := request
 		sent.Model = cmp.Or(c.State.Model, c.Model)
-		done, err := c.Tasks.Do(&effect.Generate{Call: c.ID, Attempt: attempt, Request: &sent})
+		done, err := c.Tasks.Do(&effect.Generate{Call: c.ID, Attempt: attempt, Request: &sent, Prompt: &c.asked})
 		failure, ok := errors.AsType[*model.Error](err)
 		if !ok || failure.Reason != fault.ModelUnavailable {
 			return done.Reply, err

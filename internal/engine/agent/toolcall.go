@@ -84,7 +84,7 @@ func (t *toolCall) parse(text string) error {
 }
 
 func (t *toolCall) validate(arguments json.RawMessage, complaint string) (err error) {
-	t.arguments, err = t.offer.Validate(arguments)
+	t.arguments, err = t.checkArguments(t.offer.Tool, arguments)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		return &Correction{Text: fmt.Sprintf("%s: %v", complaint, violations)}
 	}

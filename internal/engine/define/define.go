@@ -73,6 +73,10 @@ type Tool struct {
 	Timeout    time.Duration
 	Idempotent bool
 	Sequential bool
+
+	// Toolset names the shared hosts that serve the tool, if the run's caller does not. SchemaID
+	// names this definition among those that they have registered.
+	Toolset, SchemaID string
 }
 
 // A Hook runs in the client.

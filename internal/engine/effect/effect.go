@@ -27,6 +27,23 @@ type Host interface {
 	Next(ctx context.Context) (Completion, error)
 	// Emit reports an event and returns at once.
 	Emit(Event)
+	// Uphold is given a verdict as it is today, and returns at once with the one that stands:
+	// the same, unless the run is being replayed.
+	Uphold(Verdict) Verdict
+}
+
+// A Verdict is a judgement of kedid's own that another release or configuration might make otherwise.
+type Verdict struct {
+	// Subject and Input are what was judged, such as a tool's name and its arguments.
+	Subject string
+	Input   []byte
+
+	// Refusal says what is wrong with Input, and is empty if nothing is.
+	Refusal string
+	// Value is the canonical form of valid arguments.
+	Value json.RawMessage
+	// Ceiling is the most that the ceilings permit a call.
+	Ceiling approval.Verdict
 }
 
 // An ID is made from a place in the run's tree of tasks, such as "1.2-3". It is unique within
@@ -50,6 +67,8 @@ type (
 		// Attempt counts the tries of this request from 1.
 		Attempt int
 		Request *model.Request
+		// Prompt is the program's own part in Request, the same for every request of a call.
+		Prompt *Prompt
 	}
 
 	// ToolCall is one attempt at an approved call of a tool that is not the program's own.
@@ -62,8 +81,11 @@ type (
 		Tool    string
 		// Connection names the Connect effect of the tool's MCP server, or is empty for a client's tool.
 		Connection ID
-		Arguments  json.RawMessage
-		Risk       approval.Risk
+		// Toolset names the shared hosts that serve a client's tool, or is empty for the run's caller.
+		// Schema names the definition against which Arguments were validated.
+		Toolset, Schema string
+		Arguments       json.RawMessage
+		Risk            approval.Risk
 		// Timeout is zero for the host's default.
 		Timeout time.Duration
 	}
@@ -102,6 +124,13 @@ func (*Approval) request() {}
 func (*HookCall) request() {}
 func (*Connect) request()  {}
 func (*Timer) request()    {}
+
+// A Prompt is what a program asks of a model, without the wording and schemas that kedid adds.
+type Prompt struct {
+	Text        string
+	Blanks      []string
+	Attachments []model.Attachment
+}
 
 // A Server is an MCP server. One with only a Name is the operator's server of that name.
 type Server struct {

@@ -29,6 +29,8 @@ type Host struct {
 	Hook func(name string, event effect.HookEvent) effect.HookDecision
 	// Delay says how long an effect takes, if that is more than its turn or timer says.
 	Delay func(effect.Effect) time.Duration
+	// Recall stands in for a journal's verdicts. Without it, today's stand.
+	Recall func(today effect.Verdict) effect.Verdict
 
 	// What the run did.
 	Effects   []effect.Effect
@@ -154,6 +156,14 @@ func (h *Host) Next(ctx context.Context) (effect.Completion, error) {
 
 // Emit implements effect.Host.
 func (h *Host) Emit(event effect.Event) { h.Events = append(h.Events, event) }
+
+// Uphold implements effect.Host.
+func (h *Host) Uphold(today effect.Verdict) effect.Verdict {
+	if h.Recall != nil {
+		return h.Recall(today)
+	}
+	return today
+}
 
 // Shown returns the text of each `> show:`.
 func (h *Host) Shown() (texts []string) {

@@ -55,6 +55,9 @@ const (
 	// WorkerCrashed is a Python worker that died or broke the protocol.
 	WorkerCrashed Reason = "WORKER_CRASHED"
 
+	// Diverged is a replay that cannot do what the run did before. It stalls the run.
+	Diverged Reason = "DIVERGED"
+
 	LimitExceeded    Reason = "LIMIT_EXCEEDED"
 	Cancelled        Reason = "CANCELLED"
 	DeadlineExceeded Reason = "DEADLINE_EXCEEDED"
@@ -116,7 +119,7 @@ func (e *Error) Detail() string {
 // Fatal reports whether e must end the run: no retry, model or Python handler may see it.
 func (e *Error) Fatal() bool {
 	switch e.Reason {
-	case LimitExceeded, OutcomeUnknown, NoAnswer, WorkerCrashed, PythonUnavailable, Cancelled, DeadlineExceeded:
+	case LimitExceeded, OutcomeUnknown, NoAnswer, WorkerCrashed, PythonUnavailable, Diverged, Cancelled, DeadlineExceeded:
 		return true
 	default:
 		return false

@@ -40,7 +40,7 @@ func (w *lowerer) lowerTool(place string, d define.Tool) *interp.ClientTool {
 	client.Tool = &agent.Tool{
 		Name: d.Name, Description: d.Description, Parameters: schema,
 		Validate: agent.Validator(client.Parameters, w.limits),
-		Body:     &clientTool{name: d.Name, timeout: d.Timeout, returns: client.Returns},
+		Body:     &clientTool{name: d.Name, toolset: d.Toolset, schema: d.SchemaID, timeout: d.Timeout, returns: client.Returns},
 		Risk:     d.Risk, Policy: d.Approval, AlwaysAsk: d.AlwaysAsk,
 		Retries: d.Retries, RetryOn: d.RetryOn, Idempotent: d.Idempotent, Sequential: d.Sequential,
 	}
@@ -66,14 +66,15 @@ func (w *lowerer) schemaParameters(place string, d define.Tool) *types.Type {
 
 // A clientTool is the body of a tool that the client hosts.
 type clientTool struct {
-	name    string
-	timeout time.Duration
-	returns *types.Type
+	name, toolset, schema string
+	timeout               time.Duration
+	returns               *types.Type
 }
 
 func (t *clientTool) Call(call agent.Invocation) (json.RawMessage, error) {
 	done, err := call.Runtime.Tasks.Do(&effect.ToolCall{
 		ID: call.ID, Attempt: call.Attempt, Tool: t.name, Arguments: call.Input, Risk: call.Risk, Timeout: t.timeout,
+		Toolset: t.toolset, Schema: t.schema,
 	})
 	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Reason == fault.ToolFailed {
 		return nil, t.raised(*failure)

@@ -183,6 +183,9 @@ func (s *Scheduler) NewID() effect.ID {
 // Emit reports an event.
 func (s *Scheduler) Emit(event effect.Event) { s.host.Emit(event) }
 
+// Uphold returns the verdict that stands, given today's.
+func (s *Scheduler) Uphold(today effect.Verdict) effect.Verdict { return s.host.Uphold(today) }
+
 // Context ends with the run. It is for waiting on a Python worker, which is no effect.
 func (s *Scheduler) Context() context.Context { return s.ctx }
 

@@ -38,6 +38,8 @@ func (c *clock) Next(ctx context.Context) (effect.Completion, error) {
 func (c *clock) Abandon(id effect.ID) { c.abandoned = append(c.abandoned, id) }
 func (*clock) Emit(effect.Event)      {}
 
+func (*clock) Uphold(v effect.Verdict) effect.Verdict { return v }
+
 type fixture struct {
 	*Scheduler
 	clock

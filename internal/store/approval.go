@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 )
 
@@ -47,7 +49,25 @@ type Approval struct {
 
 // Approval returns a record, or ErrNotFound.
 func (s *Store) Approval(ctx context.Context, run, id string) (Approval, error) {
-	return Approval{}, errUnbuilt
+	return read(ctx, s, func(q *session) (Approval, error) {
+		return one(q, scanApproval, selectApprovals+` AND a.run = $1 AND a.slot = $2`, run, slot(id))
+	})
+}
+
+const selectApprovals = `SELECT a.run, r.subject, r.labels, a.id, a.tool, a.file, a.line, a.col, a.payload, a.arguments,
+		a.create_time, a.expire_time, a.verdict, a.who, a.reason, a.edit, a.decide_time
+	FROM approvals a JOIN runs r ON r.id = a.run WHERE true`
+
+func scanApproval(scan row) (a Approval) {
+	d := &a.Decision
+	scan(&a.Run, &a.Subject, &a.Labels, &a.ID, &a.Tool, &a.File, &a.Line, &a.Column, &a.Payload, &a.Arguments,
+		&a.CreateTime, &a.ExpireTime, &d.Verdict, &d.Who, &d.Reason, &d.Arguments, &d.Time)
+	return a
+}
+
+// place returns the key by which approvals are listed.
+func place(run, id string, created time.Time) string {
+	return fmt.Sprintf("%016x%s", micros(created), digest(run, id))
 }
 
 // An ApprovalFilter selects the approvals that match all of its fields that are set.
@@ -61,5 +81,67 @@ type ApprovalFilter struct {
 
 // Approvals lists records, the oldest first. A page ends early once it holds about 4 MiB.
 func (s *Store) Approvals(ctx context.Context, filter ApprovalFilter, page Page) ([]Approval, string, error) {
-	return nil, "", errUnbuilt
+	key := func(a Approval) string { return place(a.Run, a.ID, a.CreateTime) }
+	var cut bool
+	approvals, next, err := list(ctx, s, "approvals", page, key, func(q *session, after string, n int) (approvals []Approval, _ error) {
+		var p params
+		query := selectApprovals + p.ofRun(filter.Subject, filter.Labels)
+		if len(filter.Verdicts) > 0 {
+			query += ` AND a.verdict IN (` + p.add(anys(filter.Verdicts)...) + `)`
+		}
+		if filter.Run != "" {
+			query += ` AND a.run = ` + p.add(filter.Run)
+		}
+		if filter.Tool != "" {
+			query += ` AND a.tool = ` + p.add(filter.Tool)
+		}
+		if after != "" {
+			query += ` AND a.place > ` + p.add(after)
+		}
+		query += ` ORDER BY a.place LIMIT ` + p.add(n)
+		size := 0
+		for scan := range q.rows(query, p...) {
+			a := scanApproval(scan)
+			size += len(a.Payload) + len(a.Arguments) + len(a.Decision.Arguments)
+			if cut = size > maxPageBytes && len(approvals) > 0; cut {
+				break
+			}
+			approvals = append(approvals, a)
+		}
+		return approvals, nil
+	})
+	if cut && err == nil {
+		next = pageToken("approvals", key(approvals[len(approvals)-1]))
+	}
+	return approvals, next, err
+}
+
+const maxPageBytes = 4 << 20
+
+func (t *tx) openApproval(run string, w *Wait, created time.Time) {
+	t.exec(`INSERT INTO approvals (run, slot, id, place, tool, file, line, col, create_time, expire_time, arguments, payload, verdict)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 'pending')
+		ON CONFLICT (run, slot) DO UPDATE SET expire_time = $10, arguments = $11, payload = $12,
+			verdict = 'pending', who = '', reason = '', edit = NULL, decide_time = 0`,
+		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload)
+	t.tell(ApprovalsTopic)
+}
+
+// decide records the decision that comes with w's answer.
+func (t *tx) decide(w *Wait, d Decision) error {
+	switch {
+	case w.Answer.Cause != Given:
+		d = Decision{Verdict: Expired, Reason: d.Reason}
+	case !slices.Contains([]Verdict{Allowed, Edited, Denied, Expired, Withdrawn}, d.Verdict):
+		return fmt.Errorf("%w verdict %q", ErrInvalid, d.Verdict)
+	}
+	d.Time = w.Answer.Time
+	t.record(w, d)
+	return nil
+}
+
+func (t *tx) record(w *Wait, d Decision) {
+	t.exec(`UPDATE approvals SET verdict = $3, who = $4, reason = $5, edit = $6, decide_time = $7 WHERE run = $1 AND slot = $2`,
+		w.Run, slot(w.Key), d.Verdict, d.Who, d.Reason, d.Arguments, d.Time)
+	t.tell(ApprovalsTopic)
 }

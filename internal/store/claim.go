@@ -1,6 +1,11 @@
 package store
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
 
 // A Claimant is who a call is sent to.
 type Claimant struct {
@@ -24,21 +29,117 @@ type Scope struct {
 // DueTime, and whose run has no Cancel. A wait is claimed once, for good. After ErrUnavailable, call
 // Reclaim to learn what was claimed.
 func (s *Store) Claim(ctx context.Context, c Claimant, scope Scope, limit int) ([]Wait, error) {
-	return nil, errUnbuilt
+	if err := c.check(); err != nil || limit <= 0 || scope.Toolset != "" && len(scope.Schemas) == 0 {
+		return nil, err
+	}
+	return written(ctx, s, scope.Run, func(t *tx) ([]Wait, error) {
+		var p params
+		claim := p.add(c.Host, c.Stream, t.replica)
+		pick := `SELECT run, slot FROM waits WHERE host = '' AND cause = '' AND ` + scope.condition(&p) + `
+			AND (due_time = 0 OR due_time > ` + p.add(now()) + `)
+			AND (SELECT cancel IS NULL FROM runs r WHERE r.id = run)`
+		lock := t.dialect.forUpdate
+		if scope.Toolset != "" {
+			pick += ` AND tool_schema IN (` + p.add(anys(scope.Schemas)...) + `)`
+			lock = t.dialect.skipLocked
+		}
+		pick += ` ORDER BY create_time LIMIT ` + p.add(limit) + lock
+		return oldestFirst(all(&t.session, scanWait, `WITH picked AS MATERIALIZED (`+pick+`)
+			UPDATE waits SET (host, stream, replica) = (`+claim+`)
+			WHERE (run, slot) IN (SELECT run, slot FROM picked) RETURNING `+waitColumns, p...)), nil
+	})
 }
+
+func (c Claimant) check() error {
+	if c.Host == "" {
+		return fmt.Errorf("%w host: it has no ID", ErrInvalid)
+	}
+	return checkNames(c.Host, c.Stream)
+}
+
+func (s Scope) condition(p *params) string {
+	switch {
+	case s.Toolset != "":
+		return `toolset <> '' AND toolset = ` + p.add(s.Toolset)
+	case s.ID != "":
+		return `run = ` + p.add(s.Run) + ` AND slot = ` + p.add(slot(s.ID))
+	default:
+		return `run = ` + p.add(s.Run) + ` AND toolset = '' AND kind IN ('tool', 'hook')`
+	}
+}
+
+func oldestFirst(waits []Wait) []Wait {
+	slices.SortFunc(waits, func(a, b Wait) int { return cmp.Or(a.CreateTime.Compare(b.CreateTime), cmp.Compare(a.ID, b.ID)) })
+	return waits
+}
+
+// claimedBy is the condition that a wait has no answer, and is claimed by the host $1.
+const claimedBy = `host <> '' AND cause = '' AND host = $1`
 
 // Reclaim moves the unanswered waits that c.Host has claimed in scope to c.Stream and this replica,
 // ends their grace, and returns them, oldest first.
 func (s *Store) Reclaim(ctx context.Context, c Claimant, scope Scope) ([]Wait, error) {
-	return nil, errUnbuilt
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return written(ctx, s, scope.Run, func(t *tx) ([]Wait, error) {
+		p := params{c.Host, c.Stream, t.replica}
+		query := `UPDATE waits SET stream = $2, replica = $3, detach_time = 0
+			WHERE ` + claimedBy + ` AND ` + scope.condition(&p) + ` RETURNING ` + waitColumns
+		return oldestFirst(all(&t.session, scanWait, query, p...)), nil
+	})
 }
 
 // Claimed returns the unanswered waits that host has claimed in scope, without their payloads.
 // A call that it was sent and is not among them has been withdrawn.
 func (s *Store) Claimed(ctx context.Context, host string, scope Scope) ([]Wait, error) {
-	return nil, errUnbuilt
+	return read(ctx, s, func(q *session) ([]Wait, error) {
+		p := params{host}
+		query := `SELECT ` + waitHead + `, NULL FROM waits WHERE ` + claimedBy + ` AND ` + scope.condition(&p)
+		return oldestFirst(all(q, scanWait, query, p...)), nil
+	})
 }
 
 // Detach starts the HostGrace of the unanswered waits that c's stream has. So does the end of the
 // replica through which they were claimed. It is not needed for a stream that has none.
-func (s *Store) Detach(ctx context.Context, c Claimant) error { return errUnbuilt }
+// If it fails, the store goes on trying.
+func (s *Store) Detach(ctx context.Context, c Claimant) error {
+	return s.insist(ctx, "", func(t *tx) error {
+		t.detach(c)
+		return nil
+	})
+}
+
+func (t *tx) detach(c Claimant) {
+	t.exec(`UPDATE waits SET replica = '', detach_time = `+t.dialect.clock+`
+		WHERE `+claimedBy+` AND stream = $2 AND replica = $3`, c.Host, c.Stream, t.replica)
+}
+
+// answerForHosts ends the waits whose hosts have been away for too long.
+func (s *Store) answerForHosts(ctx context.Context) error {
+	deserted := `detach_time > 0 AND cause = '' AND detach_time < ` + s.dialect.clock + ` - $1`
+	grace := s.config.HostGrace.Microseconds()
+	for {
+		found, err := read(ctx, s, func(q *session) ([]Answering, error) {
+			return all(q, func(scan row) (a Answering) { scan(&a.Run, &a.ID); return a },
+				`SELECT run, id FROM waits WHERE `+deserted+limit(batch), grace), nil
+		})
+		for _, a := range found {
+			a.Answer.Cause = HostGone
+			err = s.write(ctx, a.Run, func(t *tx) (err error) {
+				// The host may have come back since.
+				t.lockRun(a.Run)
+				if t.get(`SELECT 1 FROM waits WHERE `+deserted+` AND run = $2 AND slot = $3`+t.dialect.forUpdate, grace, a.Run, slot(a.ID))(new(int)) {
+					_, _, err = t.answer(&a)
+				}
+				return err
+			})
+			if err != nil {
+				break
+			}
+		}
+		if err != nil || len(found) < batch {
+			return err
+		}
+	}
+}

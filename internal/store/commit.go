@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 )
 
@@ -48,7 +50,113 @@ type Commit struct {
 //
 // Concurrent writes share transactions, but not their failures. Once a write has begun, the end of
 // ctx no longer stops it.
-func (s *Store) Commit(ctx context.Context, c Commit) (State, error) { return "", errUnbuilt }
+func (s *Store) Commit(ctx context.Context, c Commit) (State, error) {
+	if c.Number < 1 {
+		return "", fmt.Errorf("%w commit number %d", ErrInvalid, c.Number)
+	}
+	if err := c.check(); err != nil {
+		return "", err
+	}
+	return written(ctx, s, c.Lease.Run, func(t *tx) (State, error) { return t.commit(&c, now()) })
+}
+
+func (c *Commit) check() error {
+	if !c.State.Finished() && !slices.Contains([]State{"", Running, Parked, Queued, Stalled}, c.State) {
+		return fmt.Errorf("%w state %q", ErrInvalid, c.State)
+	}
+	for i := range c.Open {
+		if err := checkNames(c.Open[i].Toolset, c.Open[i].Claimant.Host); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tx) commit(c *Commit, at time.Time) (State, error) {
+	// The first statement is the fence, and locks the run. Most commits need no second for its row.
+	run, state, ending := c.Lease.Run, Running, ""
+	if c.State.Finished() {
+		state, ending = c.State, `, state = '`+string(c.State)+`', replica = '', end_time = $9`
+	}
+	var (
+		lastEntry, lastEvent int64
+		cancel               *Cancel
+		conversation         string
+	)
+	if !t.get(`UPDATE runs SET last_commit = $3, last_entry = last_entry + $4, last_event = last_event + $5,
+			takeovers = CASE WHEN $4 > 0 THEN 0 ELSE takeovers END, usage = coalesce($6, usage),
+			status = coalesce($7, status), outcome = coalesce($8, outcome), update_time = $9`+ending+`
+		WHERE id = $1 AND epoch = $2 AND replica <> '' AND last_commit < $3
+		RETURNING last_entry, last_event, cancel, conversation`,
+		run, c.Lease.Epoch, c.Number, len(c.Entries), len(c.Events), c.Usage, c.Status, c.Outcome, at,
+	)(&lastEntry, &lastEvent, &cancel, &conversation) {
+		return t.committed(c)
+	}
+	if len(c.Entries)+len(c.Events) > 0 {
+		t.exec(`INSERT INTO commits (run, last_event, last_entry, events, entries) VALUES ($1, $2, $3, $4, $5)`,
+			run, lastEvent, lastEntry, packEvents(c.Events), pack(c.Entries...))
+	}
+	if len(c.Events) > 0 || c.State != "" {
+		t.tell(EventsTopic(run))
+	}
+
+	if !state.Finished() {
+		for _, id := range c.Close {
+			t.closeWaits(`run = $1 AND slot = $2`, run, slot(id))
+		}
+	}
+	for i := range c.Open {
+		// In the order given, even where the clock stands still.
+		t.openWait(run, &c.Open[i], at.Add(time.Duration(i)*time.Microsecond))
+	}
+	if state.Finished() {
+		t.closeWaits(`run = $1`, run)
+		t.endTurn(conversation, c)
+		return state, nil
+	}
+	for id, text := range c.Errors {
+		t.exec(`UPDATE waits SET last_error = $3 WHERE run = $1 AND slot = $2`, run, slot(id), text)
+	}
+	return t.letGo(c, cancel != nil), nil
+}
+
+// committed returns what became of a commit that did not pass the fence: it may have been made before.
+func (t *tx) committed(c *Commit) (state State, err error) {
+	made := t.get(`SELECT state FROM runs WHERE id = $1 AND epoch = $2 AND last_commit = $3`, c.Lease.Run, c.Lease.Epoch, c.Number)(&state)
+	if !made || state != Running && state != c.State {
+		return "", ErrLeaseLost
+	}
+	return state, nil
+}
+
+// letGo ends the lease of a run that has not finished, if c asks for that and may.
+func (t *tx) letGo(c *Commit, cancelled bool) State {
+	run := c.Lease.Run
+	switch {
+	case c.State == Queued:
+		t.enqueue(c.Lease)
+		return Queued
+	case cancelled, c.State != Parked && c.State != Stalled:
+		return Running
+	case c.State == Parked && t.get(`SELECT 1 FROM waits WHERE run = $1 AND cause <> '' LIMIT 1`, run)(new(int)):
+		// An answer locks the run too, so it is either seen here or finds the run parked.
+		return Running
+	}
+	t.exec(`UPDATE runs SET state = $2, replica = '' WHERE id = $1`, run, c.State)
+	if c.State == Parked && !c.WakeTime.IsZero() {
+		t.schedule(c.Lease, c.WakeTime)
+	}
+	return c.State
+}
 
 // Release hands a run over to any replica, as of its last commit. A lease that is lost is no error.
-func (s *Store) Release(ctx context.Context, lease Lease) error { return errUnbuilt }
+// If it fails, the store goes on trying.
+func (s *Store) Release(ctx context.Context, lease Lease) error {
+	return s.insist(ctx, lease.Run, func(t *tx) error {
+		if state, current := t.lockRun(lease.Run); state == Running && current == lease {
+			t.enqueue(lease)
+			t.tell(EventsTopic(lease.Run))
+		}
+		return nil
+	})
+}

@@ -25,7 +25,7 @@ var (
 	ErrSchemaTooNew = errors.New("the database's schema needs a newer kedid")
 )
 
-var errUnbuilt = errors.ErrUnsupported
+var errClosed = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
 
 // MaxName is the most bytes in a run's ID, a request ID, a subject, a digest, or the name of a
 // program, toolset, host or conversation.

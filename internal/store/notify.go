@@ -1,5 +1,11 @@
 package store
 
+import (
+	"maps"
+	"slices"
+	"sync"
+)
+
 // A Topic is something to be told about, on any replica. Being told is only a hint to look again:
 // subscribe first, then read. Hints follow the commit, may be spurious, and go to every subscriber
 // after a time in which some may have been lost.
@@ -35,11 +41,88 @@ const MaxMessage = 4096
 
 // Subscribe calls f with nil for each hint, and with each published message, until stop is called.
 // f may be called concurrently and just after stop. It must not block, or call the Store.
-func (s *Store) Subscribe(topic Topic, f func(message []byte)) (stop func()) { return func() {} }
+func (s *Store) Subscribe(topic Topic, f func(message []byte)) (stop func()) {
+	h := &s.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.subscribers == nil {
+		h.subscribers = map[Topic]map[*subscriber]struct{}{}
+	}
+	if h.subscribers[topic] == nil {
+		h.subscribers[topic] = map[*subscriber]struct{}{}
+	}
+	sub := &subscriber{f}
+	h.subscribers[topic][sub] = struct{}{}
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if delete(h.subscribers[topic], sub); len(h.subscribers[topic]) == 0 {
+			delete(h.subscribers, topic)
+		}
+	}
+}
 
 // Watch is Subscribe with a channel, in which the hints for all the topics collapse into one.
-func (s *Store) Watch(topics ...Topic) (hints <-chan struct{}, stop func()) { return nil, func() {} }
+func (s *Store) Watch(topics ...Topic) (hints <-chan struct{}, stop func()) {
+	c := make(chan struct{}, 1)
+	stops := make([]func(), len(topics))
+	for i, topic := range topics {
+		stops[i] = s.Subscribe(topic, func([]byte) { signal(c) })
+	}
+	return c, func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+}
 
 // Publish sends a message, which must not change afterwards, to a topic's subscribers. It returns
 // at once. Messages keep their order, but may be lost on the way to other replicas.
-func (s *Store) Publish(topic Topic, message []byte) {}
+func (s *Store) Publish(topic Topic, message []byte) {
+	s.hub.publish(topic, message)
+}
+
+// everyTopic reaches all subscribers.
+const everyTopic Topic = "*"
+
+type subscriber struct{ tell func([]byte) }
+
+// A hub knows this replica's subscribers.
+type hub struct {
+	relay *relay // nil if there are no other replicas
+
+	mu          sync.RWMutex
+	subscribers map[Topic]map[*subscriber]struct{}
+}
+
+func (h *hub) hint(topics ...Topic) {
+	slices.Sort(topics)
+	for _, topic := range slices.Compact(topics) {
+		h.publish(topic, nil)
+	}
+}
+
+func (h *hub) publish(topic Topic, message []byte) {
+	if h.relay != nil {
+		h.relay.add(topic, message)
+	}
+	h.deliver(topic, message)
+}
+
+func (h *hub) deliver(topic Topic, message []byte) {
+	if len(message) == 0 {
+		message = nil
+	}
+	// Subscribers are told outside the lock, since they may take one that is held around a stop.
+	h.mu.RLock()
+	told := slices.Collect(maps.Keys(h.subscribers[topic]))
+	if topic == everyTopic {
+		for _, subscribers := range h.subscribers {
+			told = slices.AppendSeq(told, maps.Keys(subscribers))
+		}
+	}
+	h.mu.RUnlock()
+	for _, sub := range told {
+		sub.tell(message)
+	}
+}

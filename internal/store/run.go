@@ -1,8 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // A State is where a run is in its life.
@@ -79,7 +86,9 @@ type NewRun struct {
 }
 
 // NewID returns a new run ID. IDs sort by the time they were made.
-func NewID() string { return "" }
+func NewID() string {
+	return uuid.Must(uuid.NewV7()).String()
+}
 
 // CreateRun stores a run, Running under the returned lease unless First says otherwise, and opens
 // its conversation's turn, making the conversation if need be. If that has an open turn, it fails
@@ -88,15 +97,124 @@ func NewID() string { return "" }
 // If a run with this ID or RequestID exists, that is returned with the zero Lease and nothing
 // changes; but if its RequestDigest differs, the error is ErrRequestReused.
 func (s *Store) CreateRun(ctx context.Context, n NewRun) (Run, Lease, error) {
-	return Run{}, Lease{}, errUnbuilt
+	if n.ID == "" || escape(n.ID) != n.ID {
+		return Run{}, Lease{}, fmt.Errorf("%w run ID %q", ErrInvalid, n.ID)
+	}
+	if err := checkNames(n.RequestID, n.Source.Digest, n.Subject, n.Conversation); err != nil {
+		return Run{}, Lease{}, err
+	}
+	if n.First != nil {
+		if err := n.First.check(); err != nil {
+			return Run{}, Lease{}, err
+		}
+	}
+	var lease Lease
+	run, err := written(ctx, s, n.ID, func(t *tx) (run Run, err error) {
+		run, lease, err = t.createRun(&n)
+		return run, err
+	})
+	if err != nil {
+		return Run{}, Lease{}, err
+	}
+	return run, lease, nil
+}
+
+func (t *tx) createRun(n *NewRun) (Run, Lease, error) {
+	g, created := newGrant(n.ID, 1), now()
+	if !t.exec(`INSERT INTO runs (id, state, replica, epoch, ticket, request_id, request_digest, source, program, revision,
+			query, subject, labels, conversation, create_time, update_time)
+		VALUES ($1, 'running', $2, 1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13) ON CONFLICT DO NOTHING`,
+		n.ID, t.replica, g.ticket, n.RequestID, n.RequestDigest, n.Source.Digest, n.Program, n.Revision,
+		n.Query, n.Subject, n.Labels, n.Conversation, created) {
+		run, err := t.runByRequest(n.RequestID, n.RequestDigest)
+		if errors.Is(err, ErrNotFound) {
+			run, err = t.run(n.ID)
+		}
+		if errors.Is(err, ErrNotFound) {
+			err = fmt.Errorf("%w: the request's earlier run was being deleted", ErrUnavailable)
+		}
+		return run, Lease{}, err
+	}
+	if err := t.openTurn(n.Conversation, n.ID); err != nil {
+		t.exec(`DELETE FROM runs WHERE id = $1`, n.ID)
+		return Run{}, Lease{}, err
+	}
+	t.granted = append(t.granted, g)
+	t.keepSource(n.Source)
+	t.exec(`INSERT INTO specs (run, spec) VALUES ($1, $2)`, n.ID, n.Spec)
+	for key, value := range n.Labels {
+		t.exec(`INSERT INTO labels (label, run) VALUES ($1, $2)`, digest(key, value), n.ID)
+	}
+	run := Run{
+		ID: n.ID, State: Running, Replica: t.replica, RequestID: n.RequestID, Source: n.Source.Digest,
+		Program: n.Program, Revision: n.Revision, Query: n.Query, Subject: n.Subject, Labels: n.Labels,
+		Conversation: n.Conversation, Spec: n.Spec, CreateTime: created, UpdateTime: created,
+	}
+	if n.First == nil {
+		return run, g.Lease, nil
+	}
+	first := *n.First
+	first.Lease, first.Number = g.Lease, 1
+	state, err := t.commit(&first, created)
+	t.check(err)
+	run.State, run.Usage, run.Status, run.Outcome = state, first.Usage, first.Status, first.Outcome
+	run.LastEntry, run.LastEvent = int64(len(first.Entries)), int64(len(first.Events))
+	if state != Running {
+		run.Replica = ""
+	}
+	if state.Finished() {
+		run.EndTime = created
+	}
+	return run, g.Lease, nil
+}
+
+const (
+	runColumns = `r.id, r.state, r.replica, r.takeovers, r.request_id, r.source, r.program, r.revision, r.query, r.subject,
+		r.labels, r.conversation, r.status, r.usage, r.cancel, r.last_entry, r.last_event, r.create_time, r.update_time, r.end_time`
+	selectRun = `SELECT ` + runColumns + `, r.outcome, (SELECT spec FROM specs WHERE run = r.id), r.request_digest FROM runs r WHERE `
+)
+
+// columns returns the destinations for runColumns, and then more.
+func (r *Run) columns(more ...any) []any {
+	return append([]any{
+		&r.ID, &r.State, &r.Replica, &r.Takeovers, &r.RequestID, &r.Source, &r.Program, &r.Revision, &r.Query, &r.Subject,
+		&r.Labels, &r.Conversation, &r.Status, &r.Usage, &r.Cancel, &r.LastEntry, &r.LastEvent, &r.CreateTime, &r.UpdateTime, &r.EndTime,
+	}, more...)
+}
+
+func (q *session) run(id string) (r Run, err error) {
+	if !q.get(selectRun+`id = $1`, id)(r.columns(&r.Outcome, &r.Spec, new(string))...) {
+		return Run{}, ErrNotFound
+	}
+	return r, nil
+}
+
+func (q *session) runByRequest(requestID, requestDigest string) (r Run, err error) {
+	var stored string
+	if !q.get(selectRun+`request_id <> '' AND request_id = $1`, requestID)(r.columns(&r.Outcome, &r.Spec, &stored)...) {
+		return Run{}, ErrNotFound
+	}
+	if stored != requestDigest {
+		return Run{}, ErrRequestReused
+	}
+	return r, nil
+}
+
+// lockRun returns a run's state, which is empty if there is no such run, and its latest lease.
+func (t *tx) lockRun(id string) (state State, last Lease) {
+	t.get(`SELECT state, epoch FROM runs WHERE id = $1`+t.dialect.forUpdate, id)(&state, &last.Epoch)
+	last.Run = id
+	return state, last
 }
 
 // Run returns a run, or ErrNotFound.
-func (s *Store) Run(ctx context.Context, id string) (Run, error) { return Run{}, errUnbuilt }
+func (s *Store) Run(ctx context.Context, id string) (Run, error) {
+	return read(ctx, s, func(q *session) (Run, error) { return q.run(id) })
+}
 
 // RunByRequest returns the run that a request made. It fails with ErrNotFound or ErrRequestReused.
 func (s *Store) RunByRequest(ctx context.Context, requestID, requestDigest string) (Run, error) {
-	return Run{}, errUnbuilt
+	return read(ctx, s, func(q *session) (Run, error) { return q.runByRequest(requestID, requestDigest) })
 }
 
 // A RunFilter selects the runs that match all of its fields that are set.
@@ -108,20 +226,99 @@ type RunFilter struct {
 
 // Runs lists runs, the newest first.
 func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, string, error) {
-	return nil, "", errUnbuilt
+	states := slices.Compact(slices.Sorted(slices.Values(filter.States)))
+	if len(states) == 0 {
+		states = []State{""}
+	}
+	return list(ctx, s, "runs", page, func(r Run) string { return r.ID }, func(q *session, after string, n int) (runs []Run, _ error) {
+		// An index gives the runs of one state in order, but not those of several.
+		for _, state := range states {
+			runs = append(runs, q.runs(filter, state, after, n)...)
+		}
+		slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Compare(b.ID, a.ID) })
+		return slices.CompactFunc(runs, func(a, b Run) bool { return a.ID == b.ID }), nil
+	})
+}
+
+func (q *session) runs(filter RunFilter, state State, before string, n int) []Run {
+	var p params
+	from, id, labels := `runs r WHERE true`, `r.id`, filter.Labels
+	if len(labels) > 0 && filter.Subject == "" {
+		key := slices.Min(slices.Collect(maps.Keys(labels)))
+		from, id = `labels l JOIN runs r ON r.id = l.run WHERE l.label = `+p.add(digest(key, labels[key])), `l.run`
+		labels = maps.Clone(labels)
+		delete(labels, key)
+	}
+	query := `SELECT ` + runColumns + ` FROM ` + from + p.ofRun(filter.Subject, labels)
+	if state != "" {
+		query += ` AND r.state = ` + p.add(string(state))
+	}
+	if before != "" {
+		query += ` AND ` + id + ` < ` + p.add(before)
+	}
+	query += ` ORDER BY ` + id + ` DESC LIMIT ` + p.add(n)
+	return all(q, func(scan row) (r Run) { scan(r.columns()...); return r }, query, p...)
 }
 
 // CancelRun flags a run, and wakes it if it has no holder, even if it is Stalled. The holder ends it.
 // From now on its waits cannot be claimed. The first Cancel is kept, and a finished run is left as
 // it is. It returns the run, or ErrNotFound.
 func (s *Store) CancelRun(ctx context.Context, id string, cancel Cancel) (Run, error) {
-	return Run{}, errUnbuilt
+	return written(ctx, s, id, func(t *tx) (Run, error) {
+		state, last := t.lockRun(id)
+		if !state.Finished() && t.exec(`UPDATE runs SET cancel = $2, update_time = $3 WHERE id = $1 AND cancel IS NULL`, id, cancel, now()) {
+			if state == Running {
+				t.tell(InboxTopic(id))
+			} else {
+				t.wake(last)
+			}
+		}
+		return t.run(id)
+	})
 }
 
 // RetryRun wakes a Stalled run, and clears its Status and Takeovers. It fails with ErrNotFound, or
 // with a *StateError for a run in another state.
-func (s *Store) RetryRun(ctx context.Context, id string) (Run, error) { return Run{}, errUnbuilt }
+func (s *Store) RetryRun(ctx context.Context, id string) (Run, error) {
+	return written(ctx, s, id, func(t *tx) (Run, error) {
+		state, last := t.lockRun(id)
+		if state != Stalled {
+			return Run{}, wrongState(id, state)
+		}
+		t.exec(`UPDATE runs SET status = NULL, takeovers = 0 WHERE id = $1`, id)
+		t.wake(last)
+		return t.run(id)
+	})
+}
+
+func wrongState(run string, state State) error {
+	if state == "" {
+		return ErrNotFound
+	}
+	return &StateError{Run: run, State: state}
+}
 
 // DeleteRun removes a finished run with its journal, events and approvals, and frees its request ID.
 // It fails with ErrNotFound or a *StateError.
-func (s *Store) DeleteRun(ctx context.Context, id string) error { return errUnbuilt }
+func (s *Store) DeleteRun(ctx context.Context, id string) error {
+	return s.write(ctx, id, func(t *tx) error {
+		if state, _ := t.lockRun(id); !state.Finished() {
+			return wrongState(id, state)
+		}
+		t.deleteRun(id)
+		return nil
+	})
+}
+
+// deleteRun removes a finished run, which has no waits.
+func (t *tx) deleteRun(id string) {
+	var labels map[string]string
+	t.get(`DELETE FROM runs WHERE id = $1 RETURNING labels`, id)(&labels)
+	for key, value := range labels {
+		t.exec(`DELETE FROM labels WHERE label = $1 AND run = $2`, digest(key, value), id)
+	}
+	t.exec(`DELETE FROM specs WHERE run = $1`, id)
+	t.exec(`DELETE FROM commits WHERE run = $1`, id)
+	t.exec(`DELETE FROM approvals WHERE run = $1`, id)
+	t.tell(EventsTopic(id))
+}

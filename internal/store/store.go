@@ -9,9 +9,20 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
 	"go.uber.org/zap"
 )
 
@@ -48,25 +59,126 @@ type Runner interface {
 }
 
 // A Store is one replica's connection to the database.
-type Store struct{}
+type Store struct {
+	config  Config
+	replica string
+	dialect *dialect
+
+	reads, writes *sql.DB
+	beats         *sql.DB // nil on SQLite
+	writer        writer
+	hub           hub
+	sources       recentSources
+
+	driver   riverdriver.Driver[*sql.Tx]
+	jobs     *river.Client[*sql.Tx]
+	stopJobs atomic.Pointer[context.CancelFunc]
+	runner   atomic.Pointer[Runner] // nil before Start and after Drain
+
+	pulse       pulse
+	chores      chores
+	untilSearch int // sweeps; only the sweeper uses it
+
+	background, relaying crew
+	closers              []io.Closer
+	closing              sync.Once
+	closeErr             error
+}
 
 // Open connects, migrates the schema, and starts the replica's heartbeat. With SQLite it fails with
 // ErrLocked if another process has the folder, and queues the runs that its predecessor left.
-func Open(ctx context.Context, config Config) (*Store, error) { return nil, errUnbuilt }
+func Open(ctx context.Context, config Config) (*Store, error) {
+	config.Retention = cmp.Or(config.Retention, 30*24*time.Hour)
+	config.Heartbeat = cmp.Or(config.Heartbeat, time.Second)
+	config.HostGrace = cmp.Or(config.HostGrace, 30*time.Second)
+	config.Log = cmp.Or(config.Log, zap.NewNop())
+	s := &Store{config: config, replica: strings.ToLower(rand.Text()[:16])}
+	if err := s.open(ctx); err != nil {
+		return nil, errors.Join(err, s.disconnect())
+	}
+	if s.dialect.shared {
+		s.background.every(config.Heartbeat, s.beat)
+	}
+	s.background.every(config.Heartbeat, s.sweep)
+	return s, nil
+}
+
+func (s *Store) open(ctx context.Context) error {
+	connect := s.openSQLite
+	if s.config.URL != "" {
+		connect = s.openPostgres
+	}
+	if err := connect(ctx); err != nil {
+		return s.classify(err)
+	}
+	if err := s.openQueue(); err != nil {
+		return err
+	}
+	s.startWriters()
+	err := s.join(ctx)
+	if err == nil && !s.dialect.shared {
+		err = s.adoptOrphans(ctx)
+	}
+	if err != nil {
+		s.writer.close()
+	}
+	return err
+}
 
 // Replica returns this replica's random ID.
-func (s *Store) Replica() string { return "" }
+func (s *Store) Replica() string {
+	return s.replica
+}
 
 // Start begins to give runs to runner: those that are queued, due, or woken through this Store.
 // It also starts retention. It may be called once; ctx bounds only the start.
-func (s *Store) Start(ctx context.Context, runner Runner) error { return errUnbuilt }
+func (s *Store) Start(ctx context.Context, runner Runner) error {
+	s.runner.Store(&runner)
+	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	s.stopJobs.Store(&cancel)
+	defer context.AfterFunc(ctx, cancel)()
+	return s.classify(s.jobs.Start(working))
+}
 
 // Drain stops giving runs to the Runner. Those that wake from now on are queued for other replicas.
 // A wake that is under way may still call Resume.
-func (s *Store) Drain() {}
+func (s *Store) Drain() {
+	s.runner.Store(nil)
+	if stop := s.stopJobs.Load(); stop != nil {
+		(*stop)()
+	}
+}
 
 // Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error { return errUnbuilt }
+func (s *Store) Ping(ctx context.Context) error {
+	_, err := read(ctx, s, func(q *session) (bool, error) { return q.get(`SELECT version FROM schema_floor`)(new(int)), nil })
+	return err
+}
 
 // Close queues the runs that this replica still holds, without counting a takeover, and disconnects.
-func (s *Store) Close() error { return errUnbuilt }
+func (s *Store) Close() error {
+	s.closing.Do(func() {
+		s.Drain()
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+		defer cancel()
+		stopErr := s.jobs.Stop(ctx)
+		s.background.stop()
+		// If the database is away, other replicas take over as they do from the dead.
+		if err := errors.Join(stopErr, s.leave(ctx)); err != nil {
+			s.config.Log.Warn("could not hand over this replica's runs", zap.Error(err))
+		}
+		s.writer.close()
+		s.closeErr = s.disconnect()
+	})
+	return s.closeErr
+}
+
+const closeTimeout = 10 * time.Second
+
+func (s *Store) disconnect() (err error) {
+	s.relaying.stop()
+	for _, c := range slices.Backward(s.closers) {
+		err = errors.Join(err, c.Close())
+	}
+	return err
+}

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -33,18 +36,69 @@ type Host struct {
 
 // Register stores a definition, and lists host as serving it until Unregister or the end of this replica.
 func (s *Store) Register(ctx context.Context, toolset, digest string, payload []byte, host Host) error {
-	return errUnbuilt
+	if err := cmp.Or(host.check(), checkNames(toolset+digest)); err != nil {
+		return err
+	}
+	return s.write(ctx, "", func(t *tx) error {
+		t.exec(`INSERT INTO definitions (toolset, digest, payload, register_time) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (toolset, digest) DO UPDATE SET register_time = $4`, toolset, digest, payload, now())
+		t.exec(`INSERT INTO hosts (stream, host, toolset, digest, capacity, replica, connect_time) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (stream) DO UPDATE SET toolset = $3, digest = $4, capacity = $5`,
+			host.Stream, host.Host, toolset, digest, host.Capacity, t.replica, now())
+		t.tell(ToolsetsTopic)
+		return nil
+	})
 }
 
 // Unregister takes a host off the list, and does what Detach does.
-func (s *Store) Unregister(ctx context.Context, c Claimant) error { return errUnbuilt }
+func (s *Store) Unregister(ctx context.Context, c Claimant) error {
+	return s.insist(ctx, "", func(t *tx) error {
+		t.exec(`DELETE FROM hosts WHERE stream = $1`, c.Stream)
+		t.detach(c)
+		t.tell(ToolsetsTopic)
+		return nil
+	})
+}
 
 // Toolset returns a toolset, or ErrNotFound.
 func (s *Store) Toolset(ctx context.Context, name string) (Toolset, error) {
-	return Toolset{}, errUnbuilt
+	return read(ctx, s, func(q *session) (Toolset, error) {
+		toolset := q.toolset(name)
+		if len(toolset.Definitions) == 0 {
+			return toolset, ErrNotFound
+		}
+		return toolset, nil
+	})
+}
+
+func (q *session) toolset(name string) Toolset {
+	hosts := map[string][]Host{}
+	for scan := range q.rows(`SELECT digest, host, stream, capacity, replica, connect_time FROM hosts
+		WHERE toolset = $1 AND replica IN (SELECT id FROM replicas) ORDER BY connect_time, stream`, name) {
+		var digest string
+		var h Host
+		scan(&digest, &h.Host, &h.Stream, &h.Capacity, &h.Replica, &h.ConnectTime)
+		hosts[digest] = append(hosts[digest], h)
+	}
+	p := params{name}
+	query := `SELECT digest, payload, register_time FROM definitions WHERE toolset = $1`
+	if len(hosts) > 0 {
+		query += ` AND digest IN (` + p.add(anys(slices.Collect(maps.Keys(hosts)))...) + `)`
+	}
+	return Toolset{Name: name, Definitions: all(q, func(scan row) (d Definition) {
+		scan(&d.Digest, &d.Payload, &d.RegisterTime)
+		d.Hosts = hosts[d.Digest]
+		return d
+	}, query+` ORDER BY register_time DESC, digest`+limit(max(1, len(hosts))), p...)}
 }
 
 // Toolsets lists toolsets by name. Each is read on its own.
 func (s *Store) Toolsets(ctx context.Context, page Page) ([]Toolset, string, error) {
-	return nil, "", errUnbuilt
+	key := func(t Toolset) string { return t.Name }
+	return list(ctx, s, "toolsets", page, key, func(q *session, after string, n int) (toolsets []Toolset, _ error) {
+		for _, name := range all(q, scanString, `SELECT DISTINCT toolset FROM definitions WHERE toolset > $1 ORDER BY toolset LIMIT $2`, after, n) {
+			toolsets = append(toolsets, q.toolset(name))
+		}
+		return toolsets, nil
+	})
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -92,7 +93,53 @@ type Answering struct {
 // will stay, and whether this answer won. It fails with ErrNotFound if no such wait is open; an
 // approval's record still tells what was decided.
 func (s *Store) Answer(ctx context.Context, a Answering) (Wait, bool, error) {
-	return Wait{}, false, errUnbuilt
+	var won bool
+	wait, err := written(ctx, s, a.Run, func(t *tx) (w Wait, err error) {
+		w, won, err = t.answer(&a)
+		return w, err
+	})
+	return wait, won && err == nil, err
+}
+
+func (t *tx) answer(a *Answering) (Wait, bool, error) {
+	state, last := t.lockRun(a.Run)
+	var p params
+	query := selectWaits + `run = ` + p.add(a.Run)
+	if a.ID != "" {
+		query += ` AND slot = ` + p.add(slot(a.ID))
+	} else {
+		query += ` AND kind = ` + p.add(string(a.Kind)) + ` AND request = ` + p.add(a.Key)
+		if a.Attempt != 0 {
+			query += ` AND attempt = ` + p.add(a.Attempt)
+		}
+	}
+	if a.Host != "" {
+		query += ` AND host = ` + p.add(a.Host)
+	}
+	// The lock keeps a claim from coming between this and the answer.
+	w, err := one(&t.session, scanWait, query+` ORDER BY attempt DESC LIMIT 1`+t.dialect.forUpdate, p...)
+	if err != nil || w.Answer != nil {
+		return w, false, err
+	}
+
+	w.Answer = &Answer{Cause: cmp.Or(a.Answer.Cause, Given), Payload: a.Answer.Payload, Time: now()}
+	if w.Kind == ApprovalWait {
+		if err := t.decide(&w, a.Decision); err != nil {
+			return Wait{}, false, err
+		}
+	}
+	t.exec(`UPDATE waits SET cause = $3, answer = $4, answer_time = $5 WHERE run = $1 AND slot = $2`,
+		w.Run, slot(w.ID), string(w.Answer.Cause), w.Answer.Payload, w.Answer.Time)
+	if host := w.Claimant.Host; host != "" && (w.Answer.Cause != Given || a.Host == "") {
+		t.tell(HostTopic(host))
+	}
+	switch state {
+	case Parked:
+		t.wake(last)
+	case Running:
+		t.tell(InboxTopic(w.Run))
+	}
+	return w, true, nil
 }
 
 // An Inbox is what has come for a run and is not yet in its journal.
@@ -103,7 +150,86 @@ type Inbox struct {
 }
 
 // Inbox reads a run's inbox for its holder, who empties it by closing the waits. It fails with ErrLeaseLost.
-func (s *Store) Inbox(ctx context.Context, lease Lease) (Inbox, error) { return Inbox{}, errUnbuilt }
+func (s *Store) Inbox(ctx context.Context, lease Lease) (Inbox, error) {
+	return read(ctx, s, func(q *session) (inbox Inbox, err error) {
+		inbox.Answered = all(q, scanWait, selectWaits+`run = $1 AND cause <> '' ORDER BY answer_time, slot`, lease.Run)
+		if !q.get(`SELECT cancel FROM runs WHERE `+held, lease.Run, lease.Epoch)(&inbox.Cancel) {
+			return inbox, ErrLeaseLost
+		}
+		return inbox, nil
+	})
+}
 
 // Waits returns a run's open waits, oldest first.
-func (s *Store) Waits(ctx context.Context, run string) ([]Wait, error) { return nil, errUnbuilt }
+func (s *Store) Waits(ctx context.Context, run string) ([]Wait, error) {
+	return read(ctx, s, func(q *session) ([]Wait, error) { return q.waits(run), nil })
+}
+
+func (q *session) waits(run string) []Wait {
+	return all(q, scanWait, selectWaits+`run = $1 ORDER BY create_time, slot`, run)
+}
+
+const (
+	// waitHead is the columns of a Wait but the last, its payload.
+	waitHead = `run, (SELECT subject FROM runs r WHERE r.id = run), (SELECT labels FROM runs r WHERE r.id = run),
+		id, kind, request, attempt, target, toolset, tool_schema, file, line, col, create_time, due_time, last_error,
+		host, stream, cause, answer_time, answer`
+	waitColumns = waitHead + `, payload`
+	selectWaits = `SELECT ` + waitColumns + ` FROM waits WHERE `
+)
+
+func scanWait(scan row) (w Wait) {
+	var a Answer
+	scan(&w.Run, &w.Subject, &w.Labels,
+		&w.ID, (*string)(&w.Kind), &w.Key, &w.Attempt, &w.Target, &w.Toolset, &w.Schema, &w.File, &w.Line, &w.Column, &w.CreateTime, &w.DueTime, &w.LastError,
+		&w.Claimant.Host, &w.Claimant.Stream, (*string)(&a.Cause), &a.Time, &a.Payload, &w.Payload)
+	if a.Cause != "" {
+		w.Answer = &a
+	}
+	return w
+}
+
+// openWait adds a wait, made at the given time unless it has its own.
+func (t *tx) openWait(run string, w *Wait, created time.Time) {
+	if !w.CreateTime.IsZero() {
+		created = w.CreateTime
+	}
+	var replica string
+	if w.Claimant.Host != "" {
+		replica = t.replica
+	}
+	t.exec(`INSERT INTO waits (run, slot, id, kind, request, attempt, target, toolset, tool_schema, file, line, col,
+			create_time, due_time, last_error, host, stream, replica, payload)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+		run, slot(w.ID), w.ID, string(w.Kind), w.Key, w.Attempt, w.Target, w.Toolset, w.Schema, w.File, w.Line, w.Column,
+		created, w.DueTime, w.LastError, w.Claimant.Host, w.Claimant.Stream, replica, w.Payload)
+	switch {
+	case w.Kind == ApprovalWait:
+		t.openApproval(run, w, created)
+	case w.Claimant.Host != "":
+	case w.Toolset != "":
+		t.tell(ToolsetTopic(w.Toolset))
+	case w.Kind == ToolWait, w.Kind == HookWait:
+		t.tell(CallerTopic(run))
+	}
+}
+
+// closeWaits removes the waits that meet a condition, and withdraws those that had no answer.
+func (t *tx) closeWaits(condition string, args ...any) {
+	closed := all(&t.session, func(scan row) (w Wait) {
+		var cause Cause
+		if scan(&w.Run, &w.Kind, &w.Key, &w.Claimant.Host, &cause); cause != "" {
+			w.Answer = &Answer{Cause: cause}
+		}
+		return w
+	}, `DELETE FROM waits WHERE `+condition+` RETURNING run, kind, request, host, cause`, args...)
+	for _, w := range closed {
+		switch {
+		case w.Answer != nil:
+		case w.Kind == ApprovalWait:
+			t.record(&w, Decision{Verdict: Withdrawn, Time: now()})
+		case w.Claimant.Host != "":
+			t.tell(HostTopic(w.Claimant.Host))
+		}
+	}
+}

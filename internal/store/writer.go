@@ -1,0 +1,184 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// maxGroup bounds the writes in one transaction, and so how long it holds its locks.
+const maxGroup = 64
+
+// A tx is a transaction that several writes share.
+type tx struct {
+	session
+	*Store
+	sql *sql.Tx
+
+	topics  []Topic
+	granted []grant
+	after   []func()
+}
+
+// tell hints at a topic once the transaction has ended.
+func (t *tx) tell(topic Topic) { t.topics = append(t.topics, topic) }
+
+// A change is one write. It may be run again if its transaction fails. It may refuse, by returning an
+// error, only if it leaves the database as it found it: the others in its transaction go on.
+type change struct {
+	// run orders the changes of a group, so that groups lock runs in one order.
+	run   string
+	apply func(*tx) error
+
+	taken atomic.Bool // by a writer, or by a caller that gives up
+	err   error
+	done  chan struct{}
+}
+
+// A writer puts the changes that arrive during one transaction into the next.
+type writer struct {
+	changes chan *change
+	running sync.WaitGroup
+
+	mu     sync.RWMutex
+	closed bool
+}
+
+func (s *Store) startWriters() {
+	s.writer.changes = make(chan *change, 16*maxGroup)
+	for range s.dialect.writers {
+		s.writer.running.Go(func() {
+			for first := range s.writer.changes {
+				group := s.writer.gather(first)
+				s.commitGroup(group)
+				for _, c := range group {
+					close(c.done)
+				}
+			}
+		})
+	}
+}
+
+func (w *writer) gather(c *change) (group []*change) {
+	for c != nil {
+		if c.taken.CompareAndSwap(false, true) {
+			group = append(group, c)
+		}
+		if c = nil; len(group) < maxGroup {
+			select {
+			case c = <-w.changes:
+			default:
+			}
+		}
+	}
+	slices.SortStableFunc(group, func(a, b *change) int { return cmp.Compare(a.run, b.run) })
+	return group
+}
+
+func (w *writer) submit(ctx context.Context, c *change) error {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.closed {
+		return errClosed
+	}
+	select {
+	case w.changes <- c:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (w *writer) isClosed() bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.closed
+}
+
+func (w *writer) close() {
+	w.mu.Lock()
+	w.closed = true
+	close(w.changes)
+	w.mu.Unlock()
+	w.running.Wait()
+}
+
+// write makes a change, and waits until it is committed.
+func (s *Store) write(ctx context.Context, run string, apply func(*tx) error) error {
+	c := &change{run: run, apply: apply, done: make(chan struct{})}
+	if err := cmp.Or(ctx.Err(), checkNames(run)); err != nil {
+		return err
+	}
+	if err := s.writer.submit(ctx, c); err != nil {
+		return err
+	}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		if c.taken.CompareAndSwap(false, true) {
+			return ctx.Err()
+		}
+		<-c.done
+	}
+	return c.err
+}
+
+// written is write for a change with a result.
+func written[T any](ctx context.Context, s *Store, run string, apply func(*tx) (T, error)) (T, error) {
+	var result, zero T
+	if err := s.write(ctx, run, func(t *tx) (err error) { result, err = apply(t); return err }); err != nil {
+		return zero, err
+	}
+	return result, nil
+}
+
+// commitGroup sets each change's err.
+func (s *Store) commitGroup(group []*change) {
+	if len(group) == 0 {
+		return
+	}
+	err := s.transact(group)
+	if err == nil {
+		return
+	}
+	if len(group) > 1 && (!s.dialect.unavailable(err) || s.dialect.rolledBack(err)) {
+		// One of them may be at fault, or too large for the space that is left.
+		for c := range slices.Chunk(group, 1) {
+			s.commitGroup(c)
+		}
+		return
+	}
+	for _, c := range group {
+		c.err = s.classify(err)
+	}
+}
+
+func (s *Store) transact(group []*change) error {
+	ctx, cancel := s.dialect.bound(context.Background())
+	defer cancel()
+	sqlTx, err := s.writes.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	t := &tx{session: session{ctx: ctx, db: sqlTx}, Store: s, sql: sqlTx}
+	for _, c := range group {
+		if c.err = c.apply(t); t.err != nil {
+			_ = sqlTx.Rollback() // fails if the database has done so itself
+			return t.err
+		}
+	}
+	err = sqlTx.Commit()
+	// A commit that reports an error may have been made all the same.
+	s.hub.hint(t.topics...)
+	if err != nil {
+		s.giveUp(t.granted)
+		return err
+	}
+	for _, f := range t.after {
+		f()
+	}
+	return nil
+}

@@ -17,10 +17,15 @@ import (
 )
 
 type commands struct {
-	Check checkCommand `cmd:"" help:"Report every mistake in a program, and run nothing."`
-	Run   runCommand   `cmd:"" help:"Run a program, or one of its procedures."`
-	Test  testCommand  `cmd:"" help:"Run a program's tests."`
-	Setup setupCommand `cmd:"" help:"Create the Python environment that programs with Python need."`
+	Check   checkCommand   `cmd:"" help:"Report every mistake in a program, and run nothing."`
+	Explain explainCommand `cmd:"" help:"Show what each model call of a program may do, and run nothing."`
+	Run     runCommand     `cmd:"" help:"Run a program, or one of its procedures."`
+	Test    testCommand    `cmd:"" help:"Run a program's tests."`
+	Setup   setupCommand   `cmd:"" help:"Create the Python environment that programs with Python need."`
+
+	Runs      runsCommands      `cmd:"" help:"Look at and steer a daemon's runs."`
+	Approvals approvalsCommands `cmd:"" help:"Decide the risky calls of a daemon's runs."`
+	Programs  programsCommands  `cmd:"" help:"Keep programs in a daemon, by name."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -47,7 +52,7 @@ func kedi(args []string) int {
 	command, err := kong.Must(new(commands),
 		kong.Name("kedi"),
 		kong.Description("Check, run and test Kedi programs."),
-		kong.Vars{"version": "kedi " + version()},
+		kong.Vars{"version": "kedi " + version(), "server": usualServer},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(screen),
 	).Parse(args)

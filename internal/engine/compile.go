@@ -27,6 +27,7 @@ type Program struct {
 
 	config  Config
 	sources *sources
+	facts   map[*syntax.Python]check.Facts
 	// roots holds each defined query by name, and the entry under "".
 	roots map[string]*root
 }
@@ -88,7 +89,7 @@ func (e *Engine) Compile(ctx context.Context, source *define.Program) (*Program,
 	case pythonErr != nil && (p.Python != nil || !fault.Has(pythonErr, fault.PythonUnavailable)):
 		return nil, p.locate(pythonErr, p.Python)
 	}
-	p.Warnings = diagnostics
+	p.Warnings, p.facts = diagnostics, facts
 	return p, nil
 }
 

@@ -35,6 +35,13 @@ func (s *programService) Compile(ctx context.Context, request *kediv1.CompileReq
 	if program.Python != nil {
 		response.Python = position(*program.Python)
 	}
+	if request.Explain != nil {
+		explained, err := program.Explain(ctx, *request.Explain)
+		if err != nil {
+			return nil, err
+		}
+		response.Explanation = explanation(explained)
+	}
 	return response, nil
 }
 

@@ -28,7 +28,10 @@ const (
 type CompileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The program to check.
-	Program       *Program `protobuf:"bytes,1,opt,name=program,proto3" json:"program,omitempty"`
+	Program *Program `protobuf:"bytes,1,opt,name=program,proto3" json:"program,omitempty"`
+	// Asks for an Explanation, which takes longer, of the run that has this as its Start's `query`.
+	// Set it to the empty string for the entry.
+	Explain       *string `protobuf:"bytes,2,opt,name=explain,proto3,oneof" json:"explain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -70,6 +73,13 @@ func (x *CompileRequest) GetProgram() *Program {
 	return nil
 }
 
+func (x *CompileRequest) GetExplain() string {
+	if x != nil && x.Explain != nil {
+		return *x.Explain
+	}
+	return ""
+}
+
 // The response of Compile.
 type CompileResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -80,7 +90,9 @@ type CompileResponse struct {
 	// The first place that needs Python. Unset if the program needs none, or is not `ok`.
 	Python *Position `protobuf:"bytes,3,opt,name=python,proto3" json:"python,omitempty"`
 	// What a Start may name: the queries, and then the entry's top-level procedures.
-	Signatures    []*Signature `protobuf:"bytes,4,rep,name=signatures,proto3" json:"signatures,omitempty"`
+	Signatures []*Signature `protobuf:"bytes,4,rep,name=signatures,proto3" json:"signatures,omitempty"`
+	// Set if it was asked for, and the program is `ok`.
+	Explanation   *Explanation `protobuf:"bytes,5,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +151,13 @@ func (x *CompileResponse) GetPython() *Position {
 func (x *CompileResponse) GetSignatures() []*Signature {
 	if x != nil {
 		return x.Signatures
+	}
+	return nil
+}
+
+func (x *CompileResponse) GetExplanation() *Explanation {
+	if x != nil {
+		return x.Explanation
 	}
 	return nil
 }
@@ -550,16 +569,20 @@ var File_kedi_v1_program_service_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_program_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dkedi/v1/program_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kedi/v1/failure.proto\x1a\x15kedi/v1/program.proto\"D\n" +
+	"\x1dkedi/v1/program_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19kedi/v1/explanation.proto\x1a\x15kedi/v1/failure.proto\x1a\x15kedi/v1/program.proto\"o\n" +
 	"\x0eCompileRequest\x122\n" +
-	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramB\x06\xbaH\x03\xc8\x01\x01R\aprogram\"\xb7\x01\n" +
+	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramB\x06\xbaH\x03\xc8\x01\x01R\aprogram\x12\x1d\n" +
+	"\aexplain\x18\x02 \x01(\tH\x00R\aexplain\x88\x01\x01B\n" +
+	"\n" +
+	"\b_explain\"\xef\x01\n" +
 	"\x0fCompileResponse\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x125\n" +
 	"\vdiagnostics\x18\x02 \x03(\v2\x13.kedi.v1.DiagnosticR\vdiagnostics\x12)\n" +
 	"\x06python\x18\x03 \x01(\v2\x11.kedi.v1.PositionR\x06python\x122\n" +
 	"\n" +
 	"signatures\x18\x04 \x03(\v2\x12.kedi.v1.SignatureR\n" +
-	"signatures\"\x93\x01\n" +
+	"signatures\x126\n" +
+	"\vexplanation\x18\x05 \x01(\v2\x14.kedi.v1.ExplanationR\vexplanation\"\x93\x01\n" +
 	"\tSignature\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12+\n" +
@@ -621,33 +644,35 @@ var file_kedi_v1_program_service_proto_goTypes = []any{
 	(*Program)(nil),               // 9: kedi.v1.Program
 	(*Diagnostic)(nil),            // 10: kedi.v1.Diagnostic
 	(*Position)(nil),              // 11: kedi.v1.Position
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*emptypb.Empty)(nil),         // 13: google.protobuf.Empty
+	(*Explanation)(nil),           // 12: kedi.v1.Explanation
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*emptypb.Empty)(nil),         // 14: google.protobuf.Empty
 }
 var file_kedi_v1_program_service_proto_depIdxs = []int32{
 	9,  // 0: kedi.v1.CompileRequest.program:type_name -> kedi.v1.Program
 	10, // 1: kedi.v1.CompileResponse.diagnostics:type_name -> kedi.v1.Diagnostic
 	11, // 2: kedi.v1.CompileResponse.python:type_name -> kedi.v1.Position
 	2,  // 3: kedi.v1.CompileResponse.signatures:type_name -> kedi.v1.Signature
-	9,  // 4: kedi.v1.StoredProgram.program:type_name -> kedi.v1.Program
-	12, // 5: kedi.v1.StoredProgram.create_time:type_name -> google.protobuf.Timestamp
-	9,  // 6: kedi.v1.CreateProgramRequest.program:type_name -> kedi.v1.Program
-	3,  // 7: kedi.v1.ListProgramsResponse.programs:type_name -> kedi.v1.StoredProgram
-	0,  // 8: kedi.v1.ProgramService.Compile:input_type -> kedi.v1.CompileRequest
-	4,  // 9: kedi.v1.ProgramService.CreateProgram:input_type -> kedi.v1.CreateProgramRequest
-	5,  // 10: kedi.v1.ProgramService.GetProgram:input_type -> kedi.v1.GetProgramRequest
-	6,  // 11: kedi.v1.ProgramService.ListPrograms:input_type -> kedi.v1.ListProgramsRequest
-	8,  // 12: kedi.v1.ProgramService.DeleteProgram:input_type -> kedi.v1.DeleteProgramRequest
-	1,  // 13: kedi.v1.ProgramService.Compile:output_type -> kedi.v1.CompileResponse
-	3,  // 14: kedi.v1.ProgramService.CreateProgram:output_type -> kedi.v1.StoredProgram
-	3,  // 15: kedi.v1.ProgramService.GetProgram:output_type -> kedi.v1.StoredProgram
-	7,  // 16: kedi.v1.ProgramService.ListPrograms:output_type -> kedi.v1.ListProgramsResponse
-	13, // 17: kedi.v1.ProgramService.DeleteProgram:output_type -> google.protobuf.Empty
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	12, // 4: kedi.v1.CompileResponse.explanation:type_name -> kedi.v1.Explanation
+	9,  // 5: kedi.v1.StoredProgram.program:type_name -> kedi.v1.Program
+	13, // 6: kedi.v1.StoredProgram.create_time:type_name -> google.protobuf.Timestamp
+	9,  // 7: kedi.v1.CreateProgramRequest.program:type_name -> kedi.v1.Program
+	3,  // 8: kedi.v1.ListProgramsResponse.programs:type_name -> kedi.v1.StoredProgram
+	0,  // 9: kedi.v1.ProgramService.Compile:input_type -> kedi.v1.CompileRequest
+	4,  // 10: kedi.v1.ProgramService.CreateProgram:input_type -> kedi.v1.CreateProgramRequest
+	5,  // 11: kedi.v1.ProgramService.GetProgram:input_type -> kedi.v1.GetProgramRequest
+	6,  // 12: kedi.v1.ProgramService.ListPrograms:input_type -> kedi.v1.ListProgramsRequest
+	8,  // 13: kedi.v1.ProgramService.DeleteProgram:input_type -> kedi.v1.DeleteProgramRequest
+	1,  // 14: kedi.v1.ProgramService.Compile:output_type -> kedi.v1.CompileResponse
+	3,  // 15: kedi.v1.ProgramService.CreateProgram:output_type -> kedi.v1.StoredProgram
+	3,  // 16: kedi.v1.ProgramService.GetProgram:output_type -> kedi.v1.StoredProgram
+	7,  // 17: kedi.v1.ProgramService.ListPrograms:output_type -> kedi.v1.ListProgramsResponse
+	14, // 18: kedi.v1.ProgramService.DeleteProgram:output_type -> google.protobuf.Empty
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_program_service_proto_init() }
@@ -655,8 +680,10 @@ func file_kedi_v1_program_service_proto_init() {
 	if File_kedi_v1_program_service_proto != nil {
 		return
 	}
+	file_kedi_v1_explanation_proto_init()
 	file_kedi_v1_failure_proto_init()
 	file_kedi_v1_program_proto_init()
+	file_kedi_v1_program_service_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -11,12 +11,16 @@ LLAMA_CPP_VERSION := 9222
 LLAMA_SERVER ?= .tools/llama.cpp-$(LLAMA_CPP_VERSION)/bin/llama-server
 LIVE_MODEL := .tools/live/smollm2-360m-instruct.gguf
 
+POSTGRESQL_VERSION := 17
+# Where internal/pgtest looks for a server, before .tools.
+PG_CTL = $(shell command -v pg_ctl) $(wildcard $(shell pg_config --bindir 2>/dev/null)/pg_ctl /usr/lib/postgresql/*/bin/pg_ctl)
+
 MCP_REFERENCE_VERSION := 2026.8.31
 MCP_REFERENCE := .tools/mcp-reference-$(MCP_REFERENCE_VERSION)/node_modules/@modelcontextprotocol/server-everything/dist/index.js
 
 .DELETE_ON_ERROR:
 .PHONY: build demo test test-mcp test-live lint lint-go lint-proto lint-python lint-generated lint-platforms \
-	generate protos protodeps tools clean
+	generate protos protodeps postgres tools clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/kedid ./cmd/kedi
@@ -24,8 +28,14 @@ build:
 demo:
 	@go run ./examples/refund $(if $(MODEL),--model $(MODEL))
 
-test:
+test: postgres
 	go test -race ./...
+
+# With no server to be had, the tests that need one are skipped, or fail if CI is set.
+postgres: $(if $(strip $(PG_CTL)),,$(if $(shell command -v micromamba),.tools/postgresql/bin/pg_ctl))
+
+.tools/postgresql/bin/pg_ctl:
+	micromamba create --quiet --yes --prefix "$(abspath $(@D)/..)" --channel conda-forge postgresql=$(POSTGRESQL_VERSION)
 
 # Against the MCP reference server. Needs Node.js 20 or later.
 test-mcp: $(MCP_REFERENCE)

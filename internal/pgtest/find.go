@@ -16,7 +16,7 @@ var ErrNotInstalled = errors.New("PostgreSQL's server is not installed: install 
 // findBinaries returns the folder that holds initdb and pg_ctl.
 func findBinaries() (string, error) {
 	var folders []string
-	if path, err := exec.LookPath("initdb"); err == nil {
+	if path, err := exec.LookPath("pg_ctl"); err == nil {
 		if path, err = filepath.EvalSymlinks(path); err == nil {
 			folders = append(folders, filepath.Dir(path))
 		}

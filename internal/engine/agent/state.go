@@ -93,15 +93,15 @@ func (s *State) UseCapability(c *Capability) error {
 	seen := map[string]bool{}
 	for pending := []*Capability{c}; len(pending) > 0; pending = pending[1:] {
 		next := pending[0]
+		if old, ok := latest[next.Identity]; ok && old.Defer != next.Defer {
+			return fault.New(fault.Program, "the identity %s is used both eagerly and deferred, by capabilities %q and %q", next.Identity, old.Name, next.Name)
+		}
 		if seen[next.Identity] {
 			continue
 		}
 		seen[next.Identity] = true
 		if err := next.Check(); err != nil {
 			return err
-		}
-		if old, ok := latest[next.Identity]; ok && old.Defer != next.Defer {
-			return fault.New(fault.Program, "capability %q (%s) is used both eagerly and deferred", next.Name, next.Identity)
 		}
 		latest[next.Identity] = next
 		if err := within("capabilities", len(latest), maxCapabilities); err != nil {

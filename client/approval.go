@@ -42,6 +42,8 @@ type Approver func(ctx context.Context, request *ApprovalRequest) (Decision, err
 
 // An ApprovalRequest is a call that waits for a [Decision].
 type ApprovalRequest struct {
+	// Name is what [Client.Decide] takes. It is empty in an ephemeral run.
+	Name              string
 	ID, ToolCallID    string
 	Tool, Description string
 	Risk              Risk
@@ -72,9 +74,9 @@ func (r *ApprovalRequest) Decode(v any) error { return decode(r.Arguments, v) }
 
 // A Decision answers an [ApprovalRequest] or a hook. The zero Decision denies.
 type Decision struct {
-	allow, edited bool
-	edit          any
-	reason        string
+	allow, edited, abstain bool
+	edit                   any
+	reason, decider        string
 }
 
 // Allow lets a call go on as it is.
@@ -86,59 +88,101 @@ func Deny(reason string) Decision { return Decision{reason: reason} }
 // Edit lets a call go on with v in place of all its arguments. For a prompt, v is a string.
 func Edit(v any) Decision { return Decision{edited: true, edit: v} }
 
-// approve puts a request to the approver.
+// Abstain leaves an approval request open for someone else. Where nobody else can answer, as in a
+// hook or an ephemeral run, it denies.
+func Abstain() Decision { return Decision{abstain: true, reason: nobody} }
+
+const nobody = "there is nobody to ask"
+
+// AwaitReviewer is an [Approver] that leaves every request to [Client.Review] or [Client.Decide].
+func AwaitReviewer(context.Context, *ApprovalRequest) (Decision, error) { return Abstain(), nil }
+
+// By returns d with the name of who decided, for an approval's record.
+func (d Decision) By(decider string) Decision {
+	d.decider = decider
+	return d
+}
+
+// Because returns d with a reason, for an approval's record.
+func (d Decision) Because(reason string) Decision {
+	d.reason = reason
+	return d
+}
+
+func (d Decision) message() (m *kediv1.ApprovalDecision, err error) {
+	m = &kediv1.ApprovalDecision{Action: kediv1.ApprovalDecision_ACTION_DENY, Reason: prose(d.reason), Decider: prose(d.decider)}
+	switch {
+	case d.allow:
+		m.Action = kediv1.ApprovalDecision_ACTION_ALLOW
+	case d.edited:
+		m.Action = kediv1.ApprovalDecision_ACTION_EDIT
+		m.Arguments, err = encode(d.edit)
+	}
+	return m, err
+}
+
+// approve puts a request to the run's approver. It returns nil if that gives no answer.
 func (r *run) approve(ctx context.Context, request *kediv1.ApprovalRequest) *kediv1.RunRequest {
-	decision, err := guard(func() (*kediv1.ApprovalDecision, error) { return r.decide(ctx, request) })
-	if err != nil {
-		if ctx.Err() == nil {
-			r.cancel(fmt.Errorf("approving %s: %w", request.Tool, err))
-		}
+	ctx, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	defer context.AfterFunc(r.caller, withdraw)() // A caller that detaches does not wait for a person.
+
+	var decision *kediv1.ApprovalDecision
+	var err error
+	refusals := r.refusals(request)
+	if r.input.Approver != nil {
+		decision, err = ask(ctx, r.input.Approver, request, refusals)
+	}
+	switch {
+	case ctx.Err() != nil:
 		return nil
+	case err != nil:
+		r.cancel(fmt.Errorf("approving %s: %w", request.Tool, err))
+		return nil
+	case decision == nil && r.input.Approver != nil && request.Name != "":
+		return nil
+	case decision == nil:
+		decision = &kediv1.ApprovalDecision{Action: kediv1.ApprovalDecision_ACTION_DENY, Reason: nobody}
+	case decision.Action == kediv1.ApprovalDecision_ACTION_EDIT:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.edits[request.Id] = append(refusals, Refusal{Edit: json.RawMessage(decision.Arguments)})
 	}
 	decision.Id = request.Id
 	return &kediv1.RunRequest{Kind: &kediv1.RunRequest_ApprovalDecision{ApprovalDecision: decision}}
 }
 
-func (r *run) decide(ctx context.Context, request *kediv1.ApprovalRequest) (*kediv1.ApprovalDecision, error) {
-	if r.input.Approver == nil {
-		return &kediv1.ApprovalDecision{Action: kediv1.ApprovalDecision_ACTION_DENY, Reason: "there is nobody to ask"}, nil
-	}
-	refusals := r.refusals(request)
-	decision, err := r.input.Approver(ctx, &ApprovalRequest{
-		ID:          request.Id,
-		ToolCallID:  request.ToolCallId,
-		Tool:        request.Tool,
-		Description: request.Description,
-		Risk:        Risk(request.Risk),
-		Arguments:   json.RawMessage(request.Arguments),
-		Parameters:  json.RawMessage(request.ParametersSchema),
-		Reason:      request.Reason,
-		Agent:       request.Agent,
-		Run:         request.Run,
-		Subject:     request.Subject,
-		Labels:      request.Labels,
-		Refusals:    slices.Clone(refusals),
+// ask returns an approver's decision, or nil if it abstains or fails.
+func ask(ctx context.Context, approver Approver, request *kediv1.ApprovalRequest, refusals []Refusal) (*kediv1.ApprovalDecision, error) {
+	return guard(func() (*kediv1.ApprovalDecision, error) {
+		decision, err := approver(ctx, &ApprovalRequest{
+			Name:        request.Name,
+			ID:          request.Id,
+			ToolCallID:  request.ToolCallId,
+			Tool:        request.Tool,
+			Description: request.Description,
+			Risk:        Risk(request.Risk),
+			Arguments:   json.RawMessage(request.Arguments),
+			Parameters:  json.RawMessage(request.ParametersSchema),
+			Reason:      request.Reason,
+			Agent:       request.Agent,
+			Run:         request.Run,
+			Subject:     request.Subject,
+			Labels:      request.Labels,
+			Refusals:    slices.Clone(refusals),
+		})
+		if err != nil || decision.abstain {
+			return nil, err
+		}
+		message, err := decision.message()
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(refusals, func(r Refusal) bool { return string(r.Edit) == message.Arguments }); i >= 0 {
+			return nil, fmt.Errorf("the approver repeated an edit that was refused: %s", refusals[i].Reason)
+		}
+		return message, nil
 	})
-	switch {
-	case err != nil:
-		return nil, err
-	case decision.allow:
-		return &kediv1.ApprovalDecision{Action: kediv1.ApprovalDecision_ACTION_ALLOW}, nil
-	case !decision.edited:
-		return &kediv1.ApprovalDecision{Action: kediv1.ApprovalDecision_ACTION_DENY, Reason: prose(decision.reason)}, nil
-	}
-
-	edit, err := encode(decision.edit)
-	if err != nil {
-		return nil, err
-	}
-	if i := slices.IndexFunc(refusals, func(r Refusal) bool { return string(r.Edit) == edit }); i >= 0 {
-		return nil, fmt.Errorf("the approver repeated an edit that was refused: %s", refusals[i].Reason)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.edits[request.Id] = append(refusals, Refusal{Edit: json.RawMessage(edit)})
-	return &kediv1.ApprovalDecision{Action: kediv1.ApprovalDecision_ACTION_EDIT, Arguments: edit}, nil
 }
 
 // refusals returns the edits of a request that came back, the last with the reason that it brought.

@@ -1,16 +1,25 @@
 // Package client runs Kedi programs on a kedid daemon, with tools, hooks and an approver that are
 // ordinary Go functions in this process.
 //
-// Describe a [Program] once, and pass it to [Client.Run] as often as you like.
+// Describe a [Program] once, and pass it to [Client.Run] as often as you like. A service may also
+// [Client.Host] tools for other callers' runs, and [Client.Review] their risky calls.
+//
+// A name may be given without its collection: "triage" is "programs/triage".
 package client
 
 import (
 	"context"
+	"iter"
 	"slices"
+	"strings"
+	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 )
@@ -22,16 +31,42 @@ var callOptions = []grpc.CallOption{grpc.MaxCallRecvMsgSize(maxMessageBytes), gr
 
 // A Client is a connection to a daemon. It is safe for concurrent use.
 type Client struct {
-	programs kediv1.ProgramServiceClient
-	runs     kediv1.RunServiceClient
-	owned    *grpc.ClientConn
+	// OnDisconnect, if it is set before the Client is used, is told why a call has begun to reconnect.
+	OnDisconnect func(cause error)
+
+	programs  kediv1.ProgramServiceClient
+	runs      kediv1.RunServiceClient
+	tools     kediv1.ToolServiceClient
+	approvals kediv1.ApprovalServiceClient
+	owned     *grpc.ClientConn
 }
 
-// Dial returns a Client for the daemon at address, to which it connects when first used.
+// Dial returns a Client for the daemon at address, to which it connects when first used. For
+// replicas, give a DNS name that has several addresses, or several addresses with commas between.
+//
 // The connection is not encrypted unless the options give it transport credentials.
 func Dial(address string, options ...grpc.DialOption) (*Client, error) {
-	plaintext := grpc.WithTransportCredentials(insecure.NewCredentials())
-	conn, err := grpc.NewClient(address, slices.Concat([]grpc.DialOption{plaintext}, options)...)
+	defaults := []grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+		// A stream may be silent for days, so only a ping shows that its daemon has frozen.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: firstDelay, Multiplier: 1.6, Jitter: 0.2, MaxDelay: maxDelay},
+			MinConnectTimeout: 20 * time.Second,
+		}),
+	}
+	if strings.Contains(address, ",") {
+		var state resolver.State
+		for replica := range strings.SplitSeq(address, ",") {
+			replica = strings.TrimSpace(replica)
+			state.Addresses = append(state.Addresses, resolver.Address{Addr: replica, ServerName: replica})
+		}
+		replicas := manual.NewBuilderWithScheme("replicas")
+		replicas.InitialState(state)
+		address, defaults = "replicas:///kedid", append(defaults, grpc.WithResolvers(replicas))
+	}
+	conn, err := grpc.NewClient(address, slices.Concat(defaults, options)...)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +77,12 @@ func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 
 // New returns a Client that uses conn, which stays the caller's to close.
 func New(conn grpc.ClientConnInterface) *Client {
-	return &Client{programs: kediv1.NewProgramServiceClient(conn), runs: kediv1.NewRunServiceClient(conn)}
+	return &Client{
+		programs:  kediv1.NewProgramServiceClient(conn),
+		runs:      kediv1.NewRunServiceClient(conn),
+		tools:     kediv1.NewToolServiceClient(conn),
+		approvals: kediv1.NewApprovalServiceClient(conn),
+	}
 }
 
 // Close closes the connection that Dial made.
@@ -53,32 +93,40 @@ func (c *Client) Close() error {
 	return c.owned.Close()
 }
 
-// Compiled is what the daemon found in a program that can run.
-type Compiled struct {
-	Warnings []*kediv1.Diagnostic
-	// Python is the first place that needs Python, or nil if none does.
-	Python *kediv1.Position
-	// Signatures lists what an [Input] may name as its Query.
-	Signatures []*kediv1.Signature
-}
-
-// Compile checks a program, and runs nothing in it. Mistakes come as an [*Error] with Diagnostics.
-func (c *Client) Compile(ctx context.Context, program *Program) (*Compiled, error) {
-	defined, err := define(program)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.programs.Compile(ctx, &kediv1.CompileRequest{Program: defined.program}, callOptions...)
+// call makes a unary call, whose error is an [*Error].
+func call[In, Out any](ctx context.Context, method func(context.Context, *In, ...grpc.CallOption) (*Out, error), request *In) (*Out, error) {
+	response, err := method(ctx, request, callOptions...)
 	if err != nil {
 		return nil, statusError(err)
 	}
-	if !response.Ok {
-		failure := &kediv1.Failure{Code: int32(codes.InvalidArgument), Reason: "INVALID_PROGRAM", Diagnostics: response.Diagnostics}
-		if i := slices.IndexFunc(failure.Diagnostics, func(d *kediv1.Diagnostic) bool { return !d.Warning }); i >= 0 {
-			first := failure.Diagnostics[i]
-			failure.Message, failure.Position, failure.SourceLine = first.Message, first.Position, first.SourceLine
+	return response, nil
+}
+
+// pages yields the items of a list, and fetches each page when it is needed.
+func pages[T any](fetch func(token string) (items []*T, next string, err error)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		for token := ""; ; {
+			items, next, err := fetch(token)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if token = next; token == "" {
+				return
+			}
 		}
-		return nil, &Error{Failure: failure}
 	}
-	return &Compiled{Warnings: response.Diagnostics, Python: response.Python, Signatures: response.Signatures}, nil
+}
+
+// qualify puts a name in its collection, unless it is there or is empty.
+func qualify(collection, name string) string {
+	if name == "" || strings.HasPrefix(name, collection) {
+		return name
+	}
+	return collection + name
 }

@@ -17,6 +17,7 @@ import (
 // A Program always gives the same message, so that the daemon finds it in its cache.
 type definition struct {
 	program *kediv1.Program
+	stored  string
 	bodies  map[string]Body
 	hooks   map[string]hook
 
@@ -27,6 +28,7 @@ type definition struct {
 func define(p *Program) (*definition, error) {
 	d := &definition{
 		program: &kediv1.Program{Entry: p.Entry, Files: map[string]*kediv1.File{}},
+		stored:  qualify("programs/", p.Stored),
 		bodies:  map[string]Body{},
 		hooks:   map[string]hook{},
 		seen:    map[any]bool{},
@@ -154,7 +156,9 @@ func (d *definition) tool(t *Tool) string {
 		return t.Name
 	}
 	switch {
-	case t.Body.call == nil:
+	case t.Toolset != "" && t.Body.call != nil:
+		d.failf("tool %s has both a Body and a Toolset", t.Name)
+	case t.Toolset == "" && t.Body.call == nil:
 		d.failf("tool %s has no Body", t.Name)
 	case t.Body.err != nil:
 		d.failf("tool %s: %w", t.Name, t.Body.err)
@@ -171,12 +175,15 @@ func (d *definition) tool(t *Tool) string {
 		Timeout:     duration(t.Timeout),
 		Idempotent:  t.Idempotent,
 		Sequential:  t.Sequential,
+		Toolset:     qualify("toolsets/", t.Toolset),
 	}
 	if t.RetryOn != nil {
 		tool.RetryOn = &kediv1.RetryOn{Classes: t.RetryOn}
 	}
 	d.program.Tools = append(d.program.Tools, tool)
-	d.bodies[t.Name] = t.Body
+	if t.Toolset == "" {
+		d.bodies[t.Name] = t.Body
+	}
 	return t.Name
 }
 

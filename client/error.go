@@ -3,7 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
@@ -20,6 +22,8 @@ import (
 // It wraps the error of the tool or hook that failed the run, if one did.
 type Error struct {
 	*kediv1.Failure
+	// Run is the name of the run, if one had begun.
+	Run   string
 	cause error
 }
 
@@ -67,6 +71,21 @@ func statusError(err error) *Error {
 	}
 	reason = cmp.Or(reason, code.Code(s.Code()).String())
 	return &Error{Failure: &kediv1.Failure{Code: int32(s.Code()), Reason: reason, Message: s.Message()}}
+}
+
+// streamError converts what ended a stream that should have gone on.
+func streamError(err error) *Error {
+	if errors.Is(err, io.EOF) {
+		err = status.Error(codes.Internal, "the daemon ended the stream too soon")
+	}
+	return statusError(err)
+}
+
+// detached is the error of a caller that has left its run because ctx ended.
+func detached(ctx context.Context) *Error {
+	e := contextError(ctx, nil)
+	e.Reason, e.Message = "DETACHED", "left the run to go on: "+e.cause.Error()
+	return e
 }
 
 // contextError is the error of a run that ended because ctx did.

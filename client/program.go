@@ -10,6 +10,10 @@ import (
 // A Program is Kedi source, and the definitions around it. Tools, capabilities and profiles
 // belong to it by being referred to. It must not change while a Client uses it.
 type Program struct {
+	// Stored names a stored program to run instead, as "triage" or "triage@3". The other fields
+	// then only supply the functions of its tools and hooks.
+	Stored string
+
 	Queries []Query
 	Types   []*Type
 

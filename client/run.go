@@ -1,17 +1,17 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 )
@@ -27,7 +27,7 @@ type Input struct {
 	// Model is "provider:name". A query's options and the source override it.
 	Model string
 
-	// Approver answers when a policy asks. Without one, to ask is to deny.
+	// Approver answers when a policy asks. Without one, to ask is to deny. See also [AwaitReviewer].
 	Approver Approver
 	// Approval is the default policy. If neither it nor the program's is set, it is PolicyAsk
 	// when there is an Approver, and otherwise PolicyDeny.
@@ -42,17 +42,35 @@ type Input struct {
 	Subject string
 	Labels  map[string]string
 
+	// Conversation makes the run the next turn of a stored chat, which is created if need be.
+	Conversation string
+	// RequestID makes it safe to start the run again, from any process: the same ID gives the same
+	// run. If it is empty, a random one covers the client's own retries.
+	RequestID string
+	// Ephemeral stores nothing. The run is cheaper, but ends if its stream breaks.
+	Ephemeral bool
+	// Detach lets the run go on when the context ends. Tools and hooks that are at work first
+	// finish, and the error then has the reason "DETACHED" and the name of the Run.
+	Detach bool
+
 	// Observer sees each event, in order, before anything is done about it. The run waits for it.
 	Observer func(*kediv1.Event)
 	// TextDeltas adds events for the model's text as it is written.
 	TextDeltas bool
 }
 
-// grace is how long a run that is over waits for the daemon's last word, or for its callbacks.
-const grace = time.Second
+const (
+	// grace is how long a run that is over waits for its callbacks.
+	grace = time.Second
+	// confirmation is how long the daemon has to confirm a cancel or a drain.
+	confirmation = 3 * time.Second
+)
 
 // Run runs a program to its end, and stores its result in result as json.Unmarshal would, unless
 // that is nil. A failure is an [*Error].
+//
+// Once it has reached the daemon, Run reconnects for as long as it takes. Callbacks run on
+// meanwhile, and no attempt at a tool call runs twice.
 //
 // If ctx ends, the run is cancelled. When the run ends, so do the contexts of its callbacks; Run
 // waits a second for those to return.
@@ -61,23 +79,55 @@ func (c *Client) Run(ctx context.Context, program *Program, input Input, result 
 	if err != nil {
 		return err
 	}
-	start, err := input.start(defined.program)
+	start, err := input.start(defined)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	r := &run{
-		definition: defined,
-		input:      input,
-		cancel:     cancel,
-		answers:    make(chan *kediv1.RunRequest),
-		called:     map[requestKey]bool{},
-		open:       map[requestKey]context.CancelFunc{},
-		edits:      map[string][]Refusal{},
-	}
-	value, err := r.play(ctx, c.runs, start)
-	if err != nil || result == nil {
+	start.ProcessId = rand.Text()
+	return c.play(ctx, &run{definition: defined, input: input, start: start, process: start.ProcessId}, result)
+}
+
+// Attach becomes the caller of a run that has begun, and goes on as [Client.Run] does. The program
+// supplies the tools and hooks. Of the input, only Approver, Detach, Observer and TextDeltas apply,
+// and with no Approver requests are left to a reviewer.
+//
+// A call that was given to an earlier caller is not run again.
+func (c *Client) Attach(ctx context.Context, name string, program *Program, input Input, result any) error {
+	defined, err := define(program)
+	if err != nil {
 		return err
+	}
+	if name == "" {
+		return errors.New("the run to attach to has no name")
+	}
+	if input.Ephemeral = false; input.Approver == nil {
+		input.Approver = AwaitReviewer
+	}
+	return c.play(ctx, &run{definition: defined, input: input, name: qualify("runs/", name), process: rand.Text()}, result)
+}
+
+func (c *Client) play(ctx context.Context, r *run, result any) error {
+	r.caller, r.paid = ctx, make(chan struct{}, 1)
+	r.requests, r.called, r.owed = map[requestKey]*request{}, map[requestKey]bool{}, map[requestKey]bool{}
+	r.edits = map[string][]Refusal{}
+	if r.input.Detach {
+		ctx = context.WithoutCancel(ctx)
+	}
+	ctx, r.cancel = context.WithCancelCause(ctx)
+	defer awaitCallbacks(&r.serving)
+	defer r.cancel(nil)
+
+	value, e := r.follow(ctx, c)
+	if e != nil {
+		e.Run = r.name
+		return e
+	}
+	return store(value, result)
+}
+
+func store(value string, result any) error {
+	if result == nil {
+		return nil
 	}
 	if err := decode([]byte(value), result); err != nil {
 		return fmt.Errorf("the run succeeded, but its result does not fit %T: %w", result, err)
@@ -85,9 +135,9 @@ func (c *Client) Run(ctx context.Context, program *Program, input Input, result 
 	return nil
 }
 
-func (in *Input) start(program *kediv1.Program) (*kediv1.Start, error) {
+func (in *Input) start(d *definition) (*kediv1.Start, error) {
 	start := &kediv1.Start{
-		Source:          &kediv1.Start_Program{Program: program},
+		Source:          &kediv1.Start_Program{Program: d.program},
 		Query:           in.Query,
 		Tests:           in.Tests,
 		Model:           in.Model,
@@ -98,9 +148,20 @@ func (in *Input) start(program *kediv1.Program) (*kediv1.Start, error) {
 		Subject:         in.Subject,
 		Labels:          in.Labels,
 		TextDeltas:      in.TextDeltas,
+		Conversation:    qualify("conversations/", in.Conversation),
+		RequestId:       in.RequestID,
+		Ephemeral:       in.Ephemeral,
+	}
+	if d.stored != "" {
+		start.Source = &kediv1.Start_StoredProgram{StoredProgram: d.stored}
+	}
+	if !in.Ephemeral {
+		start.RequestId = cmp.Or(in.RequestID, rand.Text())
+	} else if in.Detach {
+		return nil, errors.New("an ephemeral run cannot be detached from")
 	}
 	const unset = kediv1.Policy_POLICY_UNSPECIFIED
-	if in.Approver != nil && in.Approval == unset && program.Defaults.Approval == unset {
+	if in.Approver != nil && in.Approval == unset && d.program.Defaults.Approval == unset {
 		start.Approval = PolicyAsk
 	}
 	if in.Arguments != nil {
@@ -112,154 +173,42 @@ func (in *Input) start(program *kediv1.Program) (*kediv1.Start, error) {
 	return start, nil
 }
 
-// A run is one stream. The caller's goroutine receives, one other sends, and each request that the
-// daemon makes is served by a goroutine of its own.
+// A run is the caller's side of one, over all its streams. Each request that the daemon makes is
+// served by a goroutine of its own.
 type run struct {
 	*definition
-	input   Input
+	input Input
+	start *kediv1.Start
+	// process is new for each run value, as it vouches for what is in called.
+	process string
+	caller  context.Context //nolint:containedctx // A run lives within one call, whose context this is.
 	cancel  context.CancelCauseFunc
-	answers chan *kediv1.RunRequest
 	serving sync.WaitGroup
-	called  map[requestKey]bool
 
-	mu    sync.Mutex
-	open  map[requestKey]context.CancelFunc
-	edits map[string][]Refusal // by approval request
+	// Only the caller's goroutine uses these.
+	reached  bool
+	name     string
+	sequence int64
+	called   map[requestKey]bool
+
+	mu       sync.Mutex
+	requests map[requestKey]*request
+	owed     map[requestKey]bool  // the requests whose answer is not yet sent
+	paid     chan struct{}        // signalled when owed shrinks
+	edits    map[string][]Refusal // by approval request
 	// reported holds the errors of tools and hooks, and unsent says why a result could not be sent.
 	reported []error
 	unsent   error
 }
 
-type requestKey struct {
-	id      string
-	attempt int32
-}
-
-func (r *run) play(ctx context.Context, service kediv1.RunServiceClient, start *kediv1.Start) (string, error) {
-	if ctx.Err() != nil {
-		return "", contextError(ctx, nil)
-	}
-	// The stream outlives ctx, so that the daemon can be told to cancel, and can say how the run ended.
-	streamCtx, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	var plumbing sync.WaitGroup
-	defer func() {
-		r.cancel(nil)
-		hangUp()
-		plumbing.Wait()
-		r.awaitCallbacks()
-	}()
-	plumbing.Go(func() {
-		<-ctx.Done()
-		select {
-		case <-time.After(grace):
-			hangUp()
-		case <-streamCtx.Done():
-		}
-	})
-
-	stream, err := service.Run(streamCtx, callOptions...)
-	if err != nil {
-		return "", r.explain(ctx, statusError(err))
-	}
-	plumbing.Go(func() { r.send(ctx, stream, start) })
-	value, failure := r.receive(ctx, stream)
-	if failure != nil {
-		return "", r.explain(ctx, failure)
-	}
-	return value, nil
-}
-
-// send stops at an error, which ends the stream and so is reported by Recv.
-func (r *run) send(ctx context.Context, stream kediv1.RunService_RunClient, start *kediv1.Start) {
-	next := &kediv1.RunRequest{Kind: &kediv1.RunRequest_Start{Start: start}}
-	for stream.Send(next) == nil && next.GetCancel() == nil {
-		select {
-		case next = <-r.answers:
-		case <-ctx.Done():
-			next = &kediv1.RunRequest{Kind: &kediv1.RunRequest_Cancel{Cancel: &kediv1.Cancel{}}}
-		}
-	}
-}
-
-func (r *run) receive(ctx context.Context, stream kediv1.RunService_RunClient) (string, *Error) {
-	for {
-		event, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			err = status.Error(codes.Internal, "the daemon ended the stream before the run")
-		}
-		if err != nil {
-			return "", statusError(err)
-		}
-		if r.input.Observer != nil {
-			r.input.Observer(event)
-		}
-
-		switch kind := event.Kind.(type) {
-		case *kediv1.Event_Result:
-			drain(stream)
-			return kind.Result.Value, nil
-		case *kediv1.Event_Failure:
-			drain(stream)
-			return "", &Error{Failure: kind.Failure}
-		case *kediv1.Event_ToolCall:
-			if key := (requestKey{kind.ToolCall.Id, kind.ToolCall.Attempt}); !r.called[key] {
-				r.called[key] = true
-				serve(ctx, r, key, r.callTool, kind.ToolCall)
-			}
-		case *kediv1.Event_ApprovalRequest:
-			serve(ctx, r, requestKey{id: kind.ApprovalRequest.Id}, r.approve, kind.ApprovalRequest)
-		case *kediv1.Event_HookRequest:
-			serve(ctx, r, requestKey{id: kind.HookRequest.Id}, r.callHook, kind.HookRequest)
-		case *kediv1.Event_Withdrawn:
-			r.mu.Lock()
-			if withdraw, ok := r.open[requestKey{kind.Withdrawn.Id, kind.Withdrawn.Attempt}]; ok {
-				withdraw()
-			}
-			r.mu.Unlock()
-		}
-	}
-}
-
-// drain reads the status that follows the last event, so that both sides see the call end well.
-func drain(stream kediv1.RunService_RunClient) { _, _ = stream.Recv() }
-
-// serve answers a request in the background, unless it is withdrawn first.
-func serve[Request any](ctx context.Context, r *run, key requestKey, handle func(context.Context, Request) *kediv1.RunRequest, request Request) {
-	if ctx.Err() != nil {
-		return
-	}
-	ctx, withdraw := context.WithCancel(ctx)
-	r.mu.Lock()
-	r.open[key] = withdraw
-	r.mu.Unlock()
-
-	r.serving.Go(func() {
-		defer withdraw()
-		answer := handle(ctx, request)
-		// Close the request before answering it, as a refused edit opens it again.
-		r.mu.Lock()
-		delete(r.open, key)
-		r.mu.Unlock()
-		if answer != nil && ctx.Err() == nil {
-			select {
-			case r.answers <- answer:
-			case <-ctx.Done():
-			}
-		}
-	})
-}
-
 // awaitCallbacks gives up on one that ignores its context, so that timeouts still hold.
-func (r *run) awaitCallbacks() {
+func awaitCallbacks(serving *sync.WaitGroup) {
 	done := make(chan struct{})
 	go func() {
-		r.serving.Wait()
+		serving.Wait()
 		close(done)
 	}()
-	select {
-	case <-done:
-	case <-time.After(grace):
-	}
+	sleep(done, grace)
 }
 
 // report returns the message of a callback's error, and keeps the error in case it fails the run.

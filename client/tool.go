@@ -14,6 +14,8 @@ import (
 type Tool struct {
 	Name, Description string
 	Body              Body
+	// Toolset names the [Toolset] whose hosts serve the tool, which then needs only its Name.
+	Toolset string
 	// Returns is the Kedi type that the result must meet. Empty is any.
 	Returns string
 
@@ -99,41 +101,49 @@ type classError struct {
 
 func (e *classError) Unwrap() error { return e.error }
 
-// callTool makes one attempt at a call.
 func (r *run) callTool(ctx context.Context, call *kediv1.ToolCall) *kediv1.RunRequest {
+	result, err := r.attempt(ctx, call)
+	if result.GetError() != nil {
+		r.report(err)
+	} else if err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.unsent = err
+	}
+	return &kediv1.RunRequest{Kind: &kediv1.RunRequest_ToolResult{ToolResult: result}}
+}
+
+// attempt makes one attempt at a call. The result is the answer, and the error is its cause.
+func (d *definition) attempt(ctx context.Context, call *kediv1.ToolCall) (*kediv1.ToolResult, error) {
 	result := &kediv1.ToolResult{Id: call.Id, Attempt: call.Attempt}
-	answer := &kediv1.RunRequest{Kind: &kediv1.RunRequest_ToolResult{ToolResult: result}}
 	ctx = context.WithValue(ctx, toolCallKey{}, ToolCall{
 		ID: call.Id, Attempt: int(call.Attempt), Tool: call.Tool, Run: call.Run, Subject: call.Subject, Labels: call.Labels,
 	})
 
 	out, err := guard(func() (any, error) {
-		body, ok := r.bodies[call.Tool]
+		body, ok := d.bodies[call.Tool]
 		if !ok {
 			return nil, fmt.Errorf("the client has no tool %s", call.Tool)
 		}
 		return body.call(ctx, call.Arguments)
 	})
 	if err != nil {
-		failure := &kediv1.ToolError{Message: r.report(err)}
+		failure := &kediv1.ToolError{Message: prose(err.Error())}
 		if e, ok := errors.AsType[*classError](err); ok {
 			failure.ClassName, failure.Ancestors = e.class, e.ancestors
 		}
 		result.Outcome = &kediv1.ToolResult_Error{Error: failure}
-		return answer
+		return result, err
 	}
 
 	value, err := guard(func() (string, error) { return encode(out) })
 	if err != nil {
 		// The body ran, so this is no error to retry or to show the model. An answer with no
 		// outcome fails the call.
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.unsent = fmt.Errorf("the result of %s cannot be sent: %w", call.Tool, err)
-		return answer
+		return result, fmt.Errorf("the result of %s cannot be sent: %w", call.Tool, err)
 	}
 	result.Outcome = &kediv1.ToolResult_Value{Value: value}
-	return answer
+	return result, nil
 }
 
 // guard turns a panic of the user's code into an error of class Panic.

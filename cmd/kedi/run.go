@@ -21,6 +21,10 @@ type runFlags struct {
 	Approval *string       `enum:"allow,deny,ask" placeholder:"allow|deny|ask" help:"What becomes of a risky call, where the source does not say. By default ask on a terminal, and otherwise deny."`
 	Timeout  time.Duration `placeholder:"DURATION" help:"How long the run may take, such as 30s."`
 	Include  []string      `sep:"none" placeholder:"GLOB" help:"More files for a server or the sandbox, relative to the entry's folder. May be repeated."`
+
+	Subject   string            `help:"Whom the run is for. Tools and reviewers see it."`
+	Label     map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"A further fact about the run. May be repeated."`
+	Ephemeral bool              `xor:"detach,conversation,request" help:"Have the daemon store nothing of the run."`
 }
 
 func (f *runFlags) wanted() gather.Options {
@@ -29,32 +33,64 @@ func (f *runFlags) wanted() gather.Options {
 
 type runCommand struct {
 	runFlags
-	Query string `placeholder:"NAME" help:"Run this top-level procedure, with the arguments as its parameters."`
+	Query        string `placeholder:"NAME" help:"Run this top-level procedure, with the arguments as its parameters."`
+	Detach       bool   `xor:"detach" help:"Start the run in a daemon, print its name, and do not wait."`
+	Conversation string `xor:"conversation" placeholder:"NAME" help:"Make the run the next turn of a conversation that the daemon keeps."`
+	RequestID    string `xor:"request" placeholder:"ID" help:"Make the command safe to repeat: the same ID gives the same run."`
 }
 
 func (c *runCommand) Run(ctx context.Context, screen *terminal.Screen) error {
+	c.durable = c.Detach || c.Conversation != "" || c.RequestID != ""
+	input := client.Input{Query: c.Query, Conversation: c.Conversation, RequestID: c.RequestID}
 	return c.open(screen, c.wanted(), func(s *session) error {
-		result, err := c.run(ctx, s, client.Input{Query: c.Query})
+		if c.Detach {
+			return c.detach(ctx, s, input)
+		}
+		result, err := c.run(ctx, s, input)
 		if err != nil {
 			return err
 		}
-		if c.JSON {
-			return s.succeed(result)
-		}
-		return printResult(screen, result)
+		return s.printResult(result)
 	})
 }
 
-// run completes input from the flags, runs it, and shows what happens on the way.
+func (c *runCommand) detach(ctx context.Context, s *session, input client.Input) error {
+	if err := c.complete(ctx, s, &input); err != nil {
+		return err
+	}
+	name, err := s.client.Start(ctx, s.program, input)
+	if err != nil {
+		return err
+	}
+	if input.Approval == client.PolicyAsk {
+		s.screen.Warn("kedi: risky calls will wait for a reviewer: kedi approvals review --run " + terminal.Line(name))
+	}
+	return s.printJSON(map[string]string{"run": name})
+}
+
+// complete fills in input from the flags.
+func (f *runFlags) complete(ctx context.Context, s *session, input *client.Input) (err error) {
+	asker := terminal.NewAsker(os.Stdin, s.screen)
+	input.Model, input.Timeout, input.Subject, input.Labels = f.Model, f.Timeout, f.Subject, f.Label
+	input.Ephemeral = f.Ephemeral || !f.remote()
+	input.Approver, input.Approval = signed(asker.Approve), f.policy(asker.Attended())
+	if input.Approval == client.PolicyAsk && !asker.Attended() && !input.Ephemeral {
+		input.Approver = s.awaitReviewer
+	}
+	input.Arguments, err = s.arguments(ctx, input.Query, f.Arg)
+	return err
+}
+
+func (s *session) awaitReviewer(_ context.Context, request *client.ApprovalRequest) (client.Decision, error) {
+	s.screen.Warn(terminal.Line("kedi: " + request.Tool + " waits for a reviewer: kedi approvals allow|deny|edit " + request.Name))
+	return client.Abstain(), nil
+}
+
+// run completes input, runs it, and shows what happens on the way.
 func (f *runFlags) run(ctx context.Context, s *session, input client.Input) (json.RawMessage, error) {
-	var err error
-	if input.Arguments, err = s.arguments(ctx, input.Query, f.Arg); err != nil {
+	if err := f.complete(ctx, s, &input); err != nil {
 		return nil, err
 	}
-	asker := terminal.NewAsker(os.Stdin, s.screen)
-	input.Approver, input.Approval = asker.Approve, f.policy(asker.Attended())
-	input.Model, input.Timeout = f.Model, f.Timeout
-
 	progress := newProgress(s.output)
 	defer progress.end()
 	input.TextDeltas = s.screen.Live()
@@ -64,7 +100,7 @@ func (f *runFlags) run(ctx context.Context, s *session, input client.Input) (jso
 	}
 
 	var result json.RawMessage
-	err = s.client.Run(ctx, s.program, input, &result)
+	err := s.client.Run(ctx, s.program, input, &result)
 	return result, err
 }
 
@@ -79,12 +115,16 @@ func (f *runFlags) policy(attended bool) client.Policy {
 	}
 }
 
-// printResult prints nothing for None, a string as its text, and any other value as JSON.
-func printResult(screen *terminal.Screen, result json.RawMessage) error {
+// printResult prints the outcome with --json. Otherwise it prints nothing for None, a string as
+// its text, and any other value as JSON.
+func (o *output) printResult(result json.RawMessage) error {
+	if o.json {
+		return o.succeed(result)
+	}
 	var text *string
 	if json.Unmarshal(result, &text) == nil {
 		if text != nil {
-			screen.Print(*text)
+			o.screen.Print(*text)
 		}
 		return nil
 	}
@@ -92,6 +132,6 @@ func printResult(screen *terminal.Screen, result json.RawMessage) error {
 	if err := json.Indent(&indented, result, "", "  "); err != nil {
 		return err
 	}
-	screen.PrintJSON(indented.Bytes())
+	o.screen.PrintJSON(indented.Bytes())
 	return nil
 }

@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"os"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/kedid/kedid/client"
 	"github.com/kedid/kedid/cmd/kedi/internal/gather"
@@ -14,10 +16,22 @@ import (
 
 // programFlags are those of every command that takes a program.
 type programFlags struct {
-	File   string `arg:"" help:"The program's entry."`
+	File   string `arg:"" help:"The program's entry, or programs/NAME[@REVISION] for a stored one."`
 	Server string `env:"KEDI_SERVER" placeholder:"ADDRESS" help:"The daemon to use, such as 127.0.0.1:7450. Without one, kedi needs none."`
 	JSON   bool   `name:"json" help:"Print one JSON object, whatever happens."`
+
+	// durable says that the command needs a daemon that outlives it, even if none is named.
+	durable bool
 }
+
+var storedName = regexp.MustCompile(`^programs/[^/]+$`)
+
+func (f *programFlags) stored() bool {
+	return storedName.MatchString(f.File) && !strings.HasSuffix(f.File, ".kedi")
+}
+
+// remote reports whether the daemon is a kedid, and not one inside this process.
+func (f *programFlags) remote() bool { return f.Server != "" || f.durable || f.stored() }
 
 // A session is a program, the daemon that it goes to, and the user's view of both.
 type session struct {
@@ -29,10 +43,25 @@ type session struct {
 // open reads the program, connects, and calls use. It reports whatever fails.
 func (f *programFlags) open(screen *terminal.Screen, wanted gather.Options, use func(*session) error) error {
 	s := &session{output: &output{screen: screen, json: f.JSON}}
-	err := f.read(s, wanted)
-	if err == nil {
-		err = f.connect(s, use)
+	if f.stored() {
+		s.program = &client.Program{Stored: f.File}
+	} else if err := s.read(f.File, wanted); err != nil {
+		return s.report(err)
 	}
+	if f.remote() {
+		return s.report(s.dial(f.Server, use))
+	}
+	local, err := daemon.StartLocal(s.files.Dir)
+	if err != nil {
+		return s.report(refusal(reasonUsage, err))
+	}
+	defer local.Close()
+	s.client = client.New(local.Conn)
+	return s.report(use(s))
+}
+
+// report tells the user of err, unless that has been done.
+func (s *session) report(err error) error {
 	if err == nil || errors.Is(err, errReported) {
 		return err
 	}
@@ -40,7 +69,7 @@ func (f *programFlags) open(screen *terminal.Screen, wanted gather.Options, use 
 	return errReported
 }
 
-func (f *programFlags) read(s *session, wanted gather.Options) error {
+func (s *session) read(entry string, wanted gather.Options) error {
 	// The variables that move a daemon's limits move these too.
 	config, err := daemon.Parse(nil)
 	if err != nil {
@@ -54,7 +83,7 @@ func (f *programFlags) read(s *session, wanted gather.Options) error {
 		return refusal(reasonUsage, err)
 	}
 	wanted.KediHome = user.KediHome
-	if s.files, err = gather.Program(f.File, wanted); err != nil {
+	if s.files, err = gather.Program(entry, wanted); err != nil {
 		return refusal(reasonUnreadable, err)
 	}
 	for _, skipped := range s.files.Skipped {
@@ -64,30 +93,8 @@ func (f *programFlags) read(s *session, wanted gather.Options) error {
 	return nil
 }
 
-func (f *programFlags) connect(s *session, use func(*session) error) (err error) {
-	if f.Server == "" {
-		local, err := daemon.StartLocal(s.files.Dir)
-		if err != nil {
-			return refusal(reasonUsage, err)
-		}
-		defer local.Close()
-		s.client = client.New(local.Conn)
-		return use(s)
-	}
-
-	if s.client, err = client.Dial(f.Server); err != nil {
-		return refusal(reasonUsage, err)
-	}
-	defer s.client.Close()
-	err = use(s)
-	if e, ok := errors.AsType[*client.Error](err); ok && e.Reason == "UNAVAILABLE" {
-		e.Message = "cannot reach the daemon at " + f.Server + ": " + e.Message
-	}
-	return err
-}
-
 // ownFiles reports whether the program will run among the user's files, so that no data need travel.
 func (f *programFlags) ownFiles() bool {
 	sandboxed, _ := strconv.ParseBool(os.Getenv("KEDI_SANDBOX")) // The daemon refuses any other word.
-	return f.Server == "" && !sandboxed
+	return !f.remote() && !sandboxed
 }

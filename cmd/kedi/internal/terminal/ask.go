@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -41,18 +42,16 @@ func (a *Asker) Approve(ctx context.Context, request *client.ApprovalRequest) (c
 	if !a.Attended() {
 		return client.Deny("there is no terminal on which to ask"), nil
 	}
-	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
-	case <-ctx.Done():
-		return client.Decision{}, ctx.Err()
+	if err := a.queue(ctx); err != nil {
+		return client.Decision{}, err
 	}
+	defer func() { <-a.turn }()
 	if a.always[grant{request.Tool, request.Risk}] && len(request.Refusals) == 0 {
 		return client.Allow(), nil
 	}
 
 	defer a.screen.hold()()
-	decision, err := a.ask(ctx, request)
+	decision, err := a.ask(ctx, request, false)
 	switch {
 	case errors.Is(err, io.EOF):
 		a.say("\n  Denied.\n")
@@ -63,15 +62,56 @@ func (a *Asker) Approve(ctx context.Context, request *client.ApprovalRequest) (c
 	return decision, err
 }
 
-func (a *Asker) ask(ctx context.Context, request *client.ApprovalRequest) (client.Decision, error) {
+// Review is a client.Approver for the runs of others. A request may be skipped, and no answer
+// holds for a later one. Once the input has ended it fails with io.EOF, and decides nothing.
+func (a *Asker) Review(ctx context.Context, request *client.ApprovalRequest) (client.Decision, error) {
+	if err := a.queue(ctx); err != nil {
+		return client.Decision{}, err
+	}
+	release := a.screen.hold()
+	decision, err := a.ask(ctx, request, true)
+	if err != nil {
+		a.say("\n")
+	}
+	release()
+	if !errors.Is(err, io.EOF) { // After that the turn is kept, so that no further question appears.
+		<-a.turn
+	}
+	return decision, err
+}
+
+// queue takes the turn.
+func (a *Asker) queue(ctx context.Context) error {
+	select {
+	case a.turn <- struct{}{}:
+		if ctx.Err() != nil {
+			<-a.turn
+			return ctx.Err()
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (a *Asker) ask(ctx context.Context, request *client.ApprovalRequest, reviewing bool) (client.Decision, error) {
 	arguments, err := parseArguments(request.Arguments)
 	if err != nil {
 		return client.Decision{}, fmt.Errorf("the arguments of %s: %w", request.Tool, err)
 	}
 	a.keyboard.discard()
-	a.describe(request, arguments)
+	question := "[a]llow, al[w]ays, [e]dit or [d]eny?"
+	facts := []fact{{"risk", request.Risk.String()}, {"reason", request.Reason}, {"subagent", request.Agent}}
+	if reviewing {
+		question = "[a]llow, [s]kip, [e]dit or [d]eny?"
+		facts = append(facts, fact{"run", request.Run}, fact{"subject", request.Subject})
+		for _, key := range slices.Sorted(maps.Keys(request.Labels)) {
+			facts = append(facts, fact{"label", key + "=" + request.Labels[key]})
+		}
+	}
+	a.describe(request, facts, arguments)
 	for {
-		a.say("  [a]llow, al[w]ays, [e]dit or [d]eny? ")
+		a.say("  %s ", question)
 		answer, err := a.keyboard.line(ctx)
 		if err != nil {
 			return client.Decision{}, err
@@ -80,8 +120,14 @@ func (a *Asker) ask(ctx context.Context, request *client.ApprovalRequest) (clien
 		case "a", "allow", "y", "yes":
 			return client.Allow(), nil
 		case "w", "always":
-			a.always[grant{request.Tool, request.Risk}] = true
-			return client.Allow(), nil
+			if !reviewing {
+				a.always[grant{request.Tool, request.Risk}] = true
+				return client.Allow(), nil
+			}
+		case "s", "skip":
+			if reviewing {
+				return client.Abstain(), nil
+			}
 		case "d", "deny", "n", "no":
 			return client.Deny("the user denied it"), nil
 		case "e", "edit":
@@ -99,11 +145,11 @@ func (a *Asker) ask(ctx context.Context, request *client.ApprovalRequest) (clien
 	}
 }
 
-func (a *Asker) describe(request *client.ApprovalRequest, arguments []argument) {
+type fact struct{ label, value string }
+
+func (a *Asker) describe(request *client.ApprovalRequest, facts []fact, arguments []argument) {
 	a.say("\n%s\n", a.screen.style(bold, "Approve "+Line(request.Tool)+"?"))
-	for _, fact := range []struct{ label, value string }{
-		{"risk", request.Risk.String()}, {"reason", request.Reason}, {"subagent", request.Agent},
-	} {
+	for _, fact := range facts {
 		if fact.value != "" {
 			a.say("  %-10s %s\n", fact.label+":", Line(fact.value))
 		}

@@ -60,7 +60,7 @@ func TestEachAttemptRunsOnce(t *testing.T) {
 	}
 }
 
-func TestLostDaemon(t *testing.T) {
+func TestEphemeralRunEndsWithItsDaemon(t *testing.T) {
 	c, server := dialWayward(t, func(stream kediv1.RunService_RunServer) error {
 		err := stream.Send(toolCall(1))
 		<-stream.Context().Done()
@@ -71,7 +71,9 @@ func TestLostDaemon(t *testing.T) {
 		<-ctx.Done()
 		return "", nil
 	})
-	wantFailure(t, c.Run(t.Context(), paying(client.Tool{Body: body}), allowed, nil), "UNAVAILABLE", "")
+	input := allowed
+	input.Ephemeral = true
+	wantFailure(t, c.Run(t.Context(), paying(client.Tool{Body: body}), input, nil), "UNAVAILABLE", "")
 }
 
 func TestCancelThatIsIgnored(t *testing.T) {
@@ -84,7 +86,7 @@ func TestCancelThatIsIgnored(t *testing.T) {
 		<-stream.Context().Done()
 		return err
 	})
-	wantFailure(t, c.Run(ctx, paying(client.Tool{Body: receipt}), allowed, nil), "CANCELLED", "")
+	wantFailure(t, c.Run(ctx, paying(client.Tool{Body: receipt}), allowed, nil), "CANCELLED", "not confirmed")
 	if request := <-told; request.GetCancel() == nil {
 		t.Errorf("the daemon was sent %v, want a cancel", request)
 	}

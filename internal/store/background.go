@@ -55,7 +55,7 @@ func signal(c chan<- struct{}) {
 
 // A chore is a change that the store has promised to make, whenever the database lets it.
 type chore struct {
-	run   string
+	key   string
 	apply func(*tx) error
 	due   time.Time
 }
@@ -79,7 +79,7 @@ func (s *Store) doChores(ctx context.Context) (err error) {
 	for _, c := range list {
 		if err != nil || time.Now().Before(c.due) {
 			s.chores.add(c)
-		} else if err = s.write(ctx, c.run, c.apply); err != nil {
+		} else if err = s.write(ctx, c.key, c.apply); err != nil {
 			s.chores.add(c)
 		}
 	}
@@ -87,10 +87,10 @@ func (s *Store) doChores(ctx context.Context) (err error) {
 }
 
 // insist is write, but if that fails for now, the change becomes a chore.
-func (s *Store) insist(ctx context.Context, run string, apply func(*tx) error) error {
-	err := s.write(ctx, run, apply)
+func (s *Store) insist(ctx context.Context, key string, apply func(*tx) error) error {
+	err := s.write(ctx, key, apply)
 	if errors.Is(err, ErrUnavailable) || err != nil && ctx.Err() != nil {
-		s.chores.add(chore{run: run, apply: apply})
+		s.chores.add(chore{key: key, apply: apply})
 	}
 	return err
 }

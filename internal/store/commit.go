@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -61,8 +61,8 @@ func (s *Store) Commit(ctx context.Context, c Commit) (State, error) {
 }
 
 func (c *Commit) check() error {
-	if !c.State.Finished() && !slices.Contains([]State{"", Running, Parked, Queued, Stalled}, c.State) {
-		return fmt.Errorf("%w state %q", ErrInvalid, c.State)
+	if err := cmp.Or(c.State, Running).check(); err != nil {
+		return err
 	}
 	for i := range c.Open {
 		if err := checkNames(c.Open[i].Toolset, c.Open[i].Claimant.Host); err != nil {

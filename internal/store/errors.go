@@ -13,7 +13,7 @@ var (
 	// ErrClosed is a call after Close. It comes together with ErrUnavailable, but no retry can help.
 	ErrClosed   = errors.New("the store is closed")
 	ErrNotFound = errors.New("not found")
-	// ErrInvalid is a bad page token, or a name longer than MaxName.
+	// ErrInvalid is a bad argument, such as a page token or a name longer than MaxName.
 	ErrInvalid = errors.New("invalid")
 	// ErrLeaseLost means that the run is no longer this execution's, which must stop and show nothing more.
 	ErrLeaseLost = errors.New("the run's lease is lost")

@@ -59,13 +59,13 @@ func pageToken(list, key string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(list + ":" + key))
 }
 
-// ofRun returns conditions on the run r.
+// ofRun returns conditions on the run r. Those on labels are checked row by row, and never made a join.
 func (p *params) ofRun(subject string, labels map[string]string) (conditions string) {
 	if subject != "" {
 		conditions = ` AND r.subject <> '' AND r.subject = ` + p.add(subject)
 	}
 	for key, value := range labels {
-		conditions += ` AND EXISTS (SELECT 1 FROM labels WHERE run = r.id AND label = ` + p.add(digest(key, value)) + `)`
+		conditions += ` AND (SELECT true FROM labels WHERE run = r.id AND label = ` + p.add(digest(key, value)) + `)`
 	}
 	return conditions
 }

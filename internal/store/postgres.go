@@ -86,6 +86,7 @@ func (s *Store) openPostgres(ctx context.Context) error {
 	}
 
 	working := stdlib.GetConnector(with(map[string]string{
+		"default_transaction_isolation": "read committed",
 		// A frozen replica loses its locks before it is taken for dead.
 		"idle_in_transaction_session_timeout": "3s",
 		"statement_timeout":                   "10s",

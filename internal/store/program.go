@@ -48,14 +48,21 @@ func (r *recentSources) add(digest string) {
 	r.digests[digest] = true
 }
 
-func (t *tx) keepSource(source Source) {
-	if t.sources.has(source.Digest, t.config.Retention) {
-		return
+// keepSource stores a source, or puts off its end. Many runs share it, so it is locked apart from any.
+func (s *Store) keepSource(ctx context.Context, source Source) error {
+	if s.sources.has(source.Digest, s.config.Retention) {
+		return nil
 	}
-	if !t.exec(`UPDATE sources SET use_time = $2 WHERE digest = $1`, source.Digest, now()) {
-		t.exec(`INSERT INTO sources (digest, use_time, bytes) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, source.Digest, now(), source.Bytes)
+	err := s.write(ctx, source.Digest, func(t *tx) error {
+		if !t.exec(`UPDATE sources SET use_time = $2 WHERE digest = $1`, source.Digest, now()) {
+			t.exec(`INSERT INTO sources (digest, use_time, bytes) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, source.Digest, now(), source.Bytes)
+		}
+		return nil
+	})
+	if err == nil {
+		s.sources.add(source.Digest)
 	}
-	t.after = append(t.after, func() { t.sources.add(source.Digest) })
+	return err
 }
 
 // A Revision is one version of a named program. It never changes.
@@ -75,7 +82,10 @@ func (s *Store) PushProgram(ctx context.Context, name string, source Source, who
 	if err := checkNames(name, source.Digest); err != nil {
 		return Revision{}, err
 	}
-	return written(ctx, s, "", func(t *tx) (Revision, error) {
+	if err := s.keepSource(ctx, source); err != nil {
+		return Revision{}, err
+	}
+	return written(ctx, s, name, func(t *tx) (Revision, error) {
 		// An update that changes nothing still locks the program.
 		var latest int64
 		t.get(`INSERT INTO programs (name, latest) VALUES ($1, 0)
@@ -84,7 +94,6 @@ func (s *Store) PushProgram(ctx context.Context, name string, source Source, who
 			return r, nil
 		}
 		r := Revision{Program: name, Number: latest + 1, Source: source.Digest, Who: who, CreateTime: now()}
-		t.keepSource(source)
 		t.exec(`UPDATE programs SET latest = $2 WHERE name = $1`, name, r.Number)
 		t.exec(`INSERT INTO revisions (`+revisionColumns+`) VALUES ($1, $2, $3, $4, $5)`, name, r.Number, r.Source, who, r.CreateTime)
 		return r, nil
@@ -136,7 +145,7 @@ func (s *Store) Revisions(ctx context.Context, name string, page Page) ([]Revisi
 
 // DeleteProgram removes all of a program's revisions, or fails with ErrNotFound. Its runs keep their sources.
 func (s *Store) DeleteProgram(ctx context.Context, name string) error {
-	return s.write(ctx, "", func(t *tx) error {
+	return s.write(ctx, name, func(t *tx) error {
 		t.get(`SELECT 1 FROM programs WHERE name = $1`+t.dialect.forUpdate, name)(new(int))
 		if !t.exec(`DELETE FROM revisions WHERE program = $1`, name) {
 			return ErrNotFound

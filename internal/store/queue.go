@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -79,81 +78,44 @@ func (t *tx) schedule(last Lease, at time.Time) {
 	}
 }
 
-// enqueue leaves a locked run to any replica.
-func (t *tx) enqueue(last Lease) {
-	t.exec(`UPDATE runs SET state = 'queued', replica = '', update_time = $2 WHERE id = $1`, last.Run, now())
-	t.schedule(last, time.Time{})
-}
-
-// wake gives a locked run that has no holder to the Runner, or if that has no room, queues it.
-func (t *tx) wake(last Lease) {
-	if runner := t.runnerWithRoom(); runner != nil {
-		t.resume(last, runner)
-	} else {
-		t.enqueue(last)
+// workWake keeps its job while the database is away, since it could not be put back then. A full
+// replica keeps it for a moment, so that it does not spin through the queue.
+func (s *Store) workWake(ctx context.Context, job *river.Job[wakeJob]) error {
+	for patience := time.Now().Add(time.Second); ; {
+		err := s.wakeByJob(ctx, Lease(job.Args))
+		full := errors.Is(err, errNoRoom)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil, full && time.Now().After(patience):
+			return river.JobSnooze(0)
+		case full:
+			sleep(ctx, 10*time.Millisecond)
+		case errors.Is(err, ErrUnavailable):
+			sleep(ctx, queuePoll)
+		default:
+			return err
+		}
 	}
 }
 
-func (s *Store) runnerWithRoom() Runner {
-	if runner := s.runner.Load(); runner != nil && (*runner).HasRoom() {
-		return *runner
+var errNoRoom = errors.New("the replica has no room")
+
+func (s *Store) wakeByJob(ctx context.Context, last Lease) error {
+	if s.runnerWithRoom() == nil {
+		return errNoRoom
 	}
-	return nil
-}
-
-// A grant is a lease that a transaction makes.
-type grant struct {
-	Lease
-	ticket int64
-}
-
-func newGrant(run string, epoch int64) grant { return grant{Lease{run, epoch}, rand.Int64()} }
-
-func (t *tx) resume(last Lease, runner Runner) {
-	g := newGrant(last.Run, last.Epoch+1)
-	t.exec(`UPDATE runs SET state = 'running', replica = $2, epoch = $3, ticket = $4, last_commit = 0, update_time = $5
-		WHERE id = $1`, g.Run, t.replica, g.Epoch, g.ticket, now())
-	t.granted = append(t.granted, g)
-	t.after = append(t.after, func() { runner.Resume(g.Lease) })
-}
-
-// giveUp queues the runs that a transaction of unknown outcome may have given to this replica. It
-// looks twice, since the database may still be at work on that transaction.
-func (s *Store) giveUp(grants []grant) {
-	for _, g := range grants {
-		release := func(t *tx) error {
-			if t.exec(`UPDATE runs SET replica = '' WHERE id = $1 AND ticket = $2 AND state = 'running'`, g.Run, g.ticket) {
-				t.enqueue(g.Lease)
-			}
+	return s.write(ctx, last.Run, func(t *tx) error {
+		if state, current := t.lockRun(last.Run); current != last || state != Parked && state != Queued {
 			return nil
 		}
-		s.chores.add(chore{run: g.Run, apply: release}, chore{run: g.Run, apply: release, due: time.Now().Add(postgresTimeout)})
-	}
-}
-
-func (s *Store) workWake(ctx context.Context, job *river.Job[wakeJob]) error {
-	last := Lease(job.Args)
-	// A full replica keeps the job for a moment, so that it does not spin through the queue.
-	for patience := time.Now().Add(time.Second); s.runnerWithRoom() == nil; {
-		if s.runner.Load() == nil || time.Now().After(patience) || !sleep(ctx, 10*time.Millisecond) {
-			return river.JobSnooze(0)
-		}
-	}
-	later, err := written(ctx, s, last.Run, func(t *tx) (bool, error) {
-		state, current := t.lockRun(last.Run)
-		if current != last || state != Parked && state != Queued {
-			return false, nil
-		}
 		runner := t.runnerWithRoom()
-		if runner != nil {
-			t.resume(last, runner)
+		if runner == nil {
+			return errNoRoom
 		}
-		return runner == nil, nil
+		t.resume(last, runner)
+		return nil
 	})
-	if later || errors.Is(err, ErrUnavailable) || err != nil && ctx.Err() != nil {
-		return river.JobSnooze(0)
-	}
-	return err
 }
 
 // redoJobs repeats the wakes that dead replicas had fetched. River would rescue them only after a minute or so.

@@ -29,6 +29,13 @@ const (
 // Finished reports whether s is final.
 func (s State) Finished() bool { return s == Succeeded || s == Failed || s == Cancelled }
 
+func (s State) check() error {
+	if s.Finished() || s == Queued || s == Running || s == Parked || s == Stalled {
+		return nil
+	}
+	return fmt.Errorf("%w state %q", ErrInvalid, s)
+}
+
 // A Run is a stored run.
 type Run struct {
 	ID    string
@@ -71,7 +78,7 @@ type NewRun struct {
 	ID string
 	// RequestID may be empty. RequestDigest tells a retry from another request with the same RequestID.
 	RequestID, RequestDigest string
-	// Source is stored unless it is there already.
+	// Source is stored beforehand, unless it is there already.
 	Source       Source
 	Program      string
 	Revision     int64
@@ -108,6 +115,9 @@ func (s *Store) CreateRun(ctx context.Context, n NewRun) (Run, Lease, error) {
 			return Run{}, Lease{}, err
 		}
 	}
+	if err := s.keepSource(ctx, n.Source); err != nil {
+		return Run{}, Lease{}, err
+	}
 	var lease Lease
 	run, err := written(ctx, s, n.ID, func(t *tx) (run Run, err error) {
 		run, lease, err = t.createRun(&n)
@@ -140,7 +150,6 @@ func (t *tx) createRun(n *NewRun) (Run, Lease, error) {
 		return Run{}, Lease{}, err
 	}
 	t.granted = append(t.granted, g)
-	t.keepSource(n.Source)
 	t.exec(`INSERT INTO specs (run, spec) VALUES ($1, $2)`, n.ID, n.Spec)
 	for key, value := range n.Labels {
 		t.exec(`INSERT INTO labels (label, run) VALUES ($1, $2)`, digest(key, value), n.ID)
@@ -227,6 +236,11 @@ type RunFilter struct {
 // Runs lists runs, the newest first.
 func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, string, error) {
 	states := slices.Compact(slices.Sorted(slices.Values(filter.States)))
+	for _, state := range states {
+		if err := state.check(); err != nil {
+			return nil, "", err
+		}
+	}
 	if len(states) == 0 {
 		states = []State{""}
 	}
@@ -240,18 +254,25 @@ func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, s
 	})
 }
 
+// runs chooses the index to walk, since a database's statistics say little about one subject or label.
+// It is the subject's, or else that of a state which runs pass through, or else a label's.
 func (q *session) runs(filter RunFilter, state State, before string, n int) []Run {
 	var p params
 	from, id, labels := `runs r WHERE true`, `r.id`, filter.Labels
-	if len(labels) > 0 && filter.Subject == "" {
+	byLabel := filter.Subject == "" && len(labels) > 0 && (state == "" || state.Finished())
+	if byLabel {
 		key := slices.Min(slices.Collect(maps.Keys(labels)))
 		from, id = `labels l JOIN runs r ON r.id = l.run WHERE l.label = `+p.add(digest(key, labels[key])), `l.run`
 		labels = maps.Clone(labels)
 		delete(labels, key)
 	}
 	query := `SELECT ` + runColumns + ` FROM ` + from + p.ofRun(filter.Subject, labels)
-	if state != "" {
-		query += ` AND r.state = ` + p.add(string(state))
+	switch {
+	case state == "":
+	case byLabel || filter.Subject != "":
+		query += ` AND r.state || '' = ` + p.add(state) // an expression has no index
+	default:
+		query += ` AND r.state = '` + string(state) + `'` // a plan for one state may be bad for another
 	}
 	if before != "" {
 		query += ` AND ` + id + ` < ` + p.add(before)

@@ -29,8 +29,9 @@ func (t *tx) tell(topic Topic) { t.topics = append(t.topics, topic) }
 // A change is one write. It may be run again if its transaction fails. It may refuse, by returning an
 // error, only if it leaves the database as it found it: the others in its transaction go on.
 type change struct {
-	// run orders the changes of a group, so that groups lock runs in one order.
-	run   string
+	// key names the row that it locks first, usually a run. Groups take these locks in one order, and
+	// the changes with no key come last.
+	key   string
 	apply func(*tx) error
 
 	taken atomic.Bool // by a writer, or by a caller that gives up
@@ -74,7 +75,7 @@ func (w *writer) gather(c *change) (group []*change) {
 			}
 		}
 	}
-	slices.SortStableFunc(group, func(a, b *change) int { return cmp.Compare(a.run, b.run) })
+	slices.SortStableFunc(group, func(a, b *change) int { return cmp.Compare(b.key, a.key) })
 	return group
 }
 
@@ -107,9 +108,9 @@ func (w *writer) close() {
 }
 
 // write makes a change, and waits until it is committed.
-func (s *Store) write(ctx context.Context, run string, apply func(*tx) error) error {
-	c := &change{run: run, apply: apply, done: make(chan struct{})}
-	if err := cmp.Or(ctx.Err(), checkNames(run)); err != nil {
+func (s *Store) write(ctx context.Context, key string, apply func(*tx) error) error {
+	c := &change{key: key, apply: apply, done: make(chan struct{})}
+	if err := cmp.Or(ctx.Err(), checkNames(key)); err != nil {
 		return err
 	}
 	if err := s.writer.submit(ctx, c); err != nil {
@@ -127,9 +128,9 @@ func (s *Store) write(ctx context.Context, run string, apply func(*tx) error) er
 }
 
 // written is write for a change with a result.
-func written[T any](ctx context.Context, s *Store, run string, apply func(*tx) (T, error)) (T, error) {
+func written[T any](ctx context.Context, s *Store, key string, apply func(*tx) (T, error)) (T, error) {
 	var result, zero T
-	if err := s.write(ctx, run, func(t *tx) (err error) { result, err = apply(t); return err }); err != nil {
+	if err := s.write(ctx, key, func(t *tx) (err error) { result, err = apply(t); return err }); err != nil {
 		return zero, err
 	}
 	return result, nil

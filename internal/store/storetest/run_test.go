@@ -89,6 +89,7 @@ func TestListRuns(t *testing.T) {
 			equal(t, project(got, func(run store.Run) int { return slices.Index(made, run.ID) }), c.want)
 		}
 		is(t, third(r.Runs(t.Context(), store.RunFilter{}, store.Page{Token: "nonsense"})), store.ErrInvalid)
+		is(t, third(r.Runs(t.Context(), store.RunFilter{States: []store.State{"it's"}}, store.Page{})), store.ErrInvalid)
 	})
 }
 

@@ -8,20 +8,47 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/kedid/kedid/internal/adapters/anthropic"
 	"github.com/kedid/kedid/internal/adapters/endpoint"
+	"github.com/kedid/kedid/internal/adapters/google"
+	"github.com/kedid/kedid/internal/adapters/openai"
 	"github.com/kedid/kedid/internal/adapters/openaichat"
 	"github.com/kedid/kedid/internal/engine/model"
 )
 
 // kinds holds every provider that is reached over HTTP, by its prefix in a model's name.
 var kinds = map[string]kind{
-	"openai-chat": {openaichat.New, openAI},
-	"ollama":      {openaichat.New, service{url: "127.0.0.1", urlVariable: "OLLAMA_HOST", keyVariables: "OLLAMA_API_KEY", parse: parseOllama}},
+	"openai":           {openai.New, openAI},
+	"openai-responses": {openai.New, openAI},
+	"openai-chat":      {openaichat.New, openAI},
+	"azure":            {openaichat.New, azure},
+	"azure-responses":  {openai.New, azure},
+	"anthropic":        {anthropic.New, service{url: "https://api.anthropic.com", urlVariable: "ANTHROPIC_BASE_URL", keyVariables: "ANTHROPIC_API_KEY", server: endpoint.Official}},
+	"google":           {google.New, gemini},
+	"google-gla":       {google.New, gemini},
+	"ollama":           {openaichat.New, service{url: "127.0.0.1", urlVariable: "OLLAMA_HOST", keyVariables: "OLLAMA_API_KEY", parse: parseOllama}},
+	"cerebras":         compatible("CEREBRAS", "https://api.cerebras.ai/v1"),
+	"fireworks":        compatible("FIREWORKS", "https://api.fireworks.ai/inference/v1"),
+	"groq":             compatible("GROQ", "https://api.groq.com/openai/v1"),
+	"openrouter":       compatible("OPENROUTER", "https://openrouter.ai/api/v1"),
+	"together":         compatible("TOGETHER", "https://api.together.xyz/v1"),
 }
 
-var openAI = service{
-	url: "https://api.openai.com/v1", urlVariable: "OPENAI_BASE_URL", keyVariables: "OPENAI_API_KEY", server: endpoint.Official,
-	headerVariables: map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"},
+var (
+	openAI = service{
+		url: "https://api.openai.com/v1", urlVariable: "OPENAI_BASE_URL", keyVariables: "OPENAI_API_KEY", server: endpoint.Official,
+		headerVariables: map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"},
+	}
+	azure  = service{urlVariable: "AZURE_OPENAI_ENDPOINT", keyVariables: "AZURE_OPENAI_API_KEY", server: endpoint.Azure, parse: parseAzure}
+	gemini = service{
+		url: "https://generativelanguage.googleapis.com", urlVariable: "GOOGLE_GEMINI_BASE_URL", keyVariables: "GOOGLE_API_KEY GEMINI_API_KEY",
+		server: endpoint.Official,
+	}
+)
+
+// compatible is a host of Chat Completions whose variables begin with name.
+func compatible(name, url string) kind {
+	return kind{openaichat.New, service{url: url, urlVariable: name + "_BASE_URL", keyVariables: name + "_API_KEY"}}
 }
 
 // A kind is an API at a service.

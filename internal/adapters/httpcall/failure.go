@@ -28,17 +28,19 @@ func Reason(status int, header http.Header) fault.Reason {
 	return fault.ModelFailed
 }
 
-// RetryAfter returns the wait that a response asks for, at most a day, or 0.
+// LongestWait is the most that a server can ask for.
+const LongestWait = 24 * time.Hour
+
+// RetryAfter returns the wait that a response asks for, or 0.
 func RetryAfter(header http.Header) time.Duration {
-	const longest = 24 * time.Hour
 	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms >= 0 {
-		return time.Duration(min(ms*float64(time.Millisecond), float64(longest)))
+		return time.Duration(min(ms*float64(time.Millisecond), float64(LongestWait)))
 	}
 	if s, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil && s >= 0 {
-		return time.Duration(min(s*float64(time.Second), float64(longest)))
+		return time.Duration(min(s*float64(time.Second), float64(LongestWait)))
 	}
 	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return min(max(time.Until(date), 0), longest)
+		return min(max(time.Until(date), 0), LongestWait)
 	}
 	return 0
 }

@@ -1,141 +1,134 @@
-// Package openaichat is the provider for OpenAI's Chat Completions API and the servers that imitate it.
+// Package openaichat is the adapter for OpenAI's Chat Completions API and the servers that imitate it.
 package openaichat
 
 import (
 	"context"
-	"fmt"
-	"io"
+	"encoding/json"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-
-	"golang.org/x/net/http/httpguts"
+	"github.com/openai/openai-go/v3/shared"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
-	"github.com/kedid/kedid/internal/adapters/httpcall"
-	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/adapters/exchange"
+	"github.com/kedid/kedid/internal/adapters/openaisdk"
 	"github.com/kedid/kedid/internal/engine/model"
 )
 
-// Config binds a key to one endpoint.
-type Config struct {
-	// BaseURL is what precedes /chat/completions.
-	BaseURL *url.URL
-	// APIKey, Organization and Project are sent unless empty.
-	APIKey, Organization, Project string
-	// KeyName tells a user where the key is set.
-	KeyName string
-	// Compatible is set for any server but OpenAI's own.
-	Compatible bool
-	// AnyExtras lets programs add any header or body field that is not reserved.
-	AnyExtras bool
-	// Client comes from httpcall.NewClient.
-	Client *http.Client
+var api = exchange.API{
+	Name: "openai-chat", Traits: openaisdk.Traits, Send: send, Read: read,
+	NotFound: "check the model's name and the base URL, which usually ends in /v1",
 }
 
-// A Provider is a model.Provider.
-type Provider struct {
-	endpoint endpoint.Endpoint
-	config   Config
-	chat     openai.ChatCompletionService
-	secrets  httpcall.Secrets
+// New returns a provider whose base URL is what precedes /chat/completions.
+func New(e endpoint.Endpoint) model.Provider { return api.At(e) }
+
+func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, err error) {
+	chat := openai.NewChatCompletionService(openaisdk.Options(x, &response)...)
+	_, err = chat.New(ctx, params(x))
+	return response, err
 }
 
-// New returns a provider. It reads no environment and makes no request.
-func New(e endpoint.Endpoint) model.Provider { return &Provider{endpoint: e} }
+func params(x *exchange.Exchange) openai.ChatCompletionNewParams {
+	s := x.Settings
+	p := openai.ChatCompletionNewParams{
+		Model:            x.Model,
+		Messages:         messages(x),
+		Seed:             openaisdk.Optional(s.Seed),
+		PresencePenalty:  openaisdk.Optional(s.PresencePenalty),
+		FrequencyPenalty: openaisdk.Optional(s.FrequencyPenalty),
+		LogitBias:        s.LogitBias,
+		Stop:             openai.ChatCompletionNewParamsStopUnion{OfStringArray: s.Stop},
+		ServiceTier:      openai.ChatCompletionNewParamsServiceTier(s.ServiceTier),
+		ReasoningEffort:  shared.ReasoningEffort(openaisdk.Effort(x)),
+	}
+	p.Temperature, p.TopP = openaisdk.Sampling(x)
+	// OpenAI's reasoning models refuse the older name, and many other servers ignore the newer.
+	if x.Endpoint.Server == endpoint.Compatible {
+		p.MaxTokens = openaisdk.Optional(s.MaxTokens)
+	} else {
+		p.MaxCompletionTokens = openaisdk.Optional(s.MaxTokens)
+	}
 
-// Generate makes one request.
-func (p *Provider) Generate(ctx context.Context, request *model.Request, onDelta func(string)) (*model.Reply, error) {
-	e, key := p.endpoint, ""
-	if e.Key != nil {
-		var err error
-		if key, err = e.Key(); err != nil {
-			return nil, failf(fault.UnknownModel, "%v", err)
+	for _, tool := range x.Tools {
+		function := shared.FunctionDefinitionParam{Name: tool.Name, Description: openaisdk.Text(tool.Description), Strict: openai.Bool(tool.Parameters.Strict)}
+		// The SDK's own field is a map, which would lose the order of the properties.
+		function.SetExtraFields(map[string]any{"parameters": tool.Parameters.JSON})
+		p.Tools = append(p.Tools, openai.ChatCompletionFunctionTool(function))
+	}
+	if len(x.Tools) > 0 { // Without tools, the API refuses these.
+		p.ParallelToolCalls, p.ToolChoice.OfAuto = openaisdk.Optional(s.ParallelToolCalls), openaisdk.Text(x.Choice)
+	}
+	if x.Format != nil {
+		p.ResponseFormat.OfJSONSchema = &shared.ResponseFormatJSONSchemaParam{
+			JSONSchema: shared.ResponseFormatJSONSchemaJSONSchemaParam{Name: "result", Schema: x.Format.JSON, Strict: openai.Bool(x.Format.Strict)},
 		}
 	}
-	if !httpguts.ValidHeaderFieldValue(key) {
-		return nil, failf(fault.UnknownModel, "%s holds a control character", e.KeyName)
+	if x.Streams() {
+		p.StreamOptions.IncludeUsage = openai.Bool(true)
 	}
-	password, _ := e.BaseURL.User.Password()
-	p = &Provider{
-		config:  Config{BaseURL: e.BaseURL, KeyName: e.KeyName, Compatible: e.Server == endpoint.Compatible, AnyExtras: e.AnyExtras},
-		chat:    openai.NewChatCompletionService(option.WithBaseURL(e.BaseURL.String()), option.WithAPIKey(key), option.WithHTTPClient(e.Client), option.WithMaxRetries(0)),
-		secrets: httpcall.Secrets{key, password},
-	}
-	x, err := p.prepare(request, onDelta != nil)
-	if err != nil {
-		return nil, err
-	}
-	timed, cancel := context.WithTimeout(ctx, x.timeout)
-	defer cancel()
-
-	reply, failure := p.send(timed, x, onDelta)
-	switch {
-	case failure == nil:
-		return reply, nil
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case timed.Err() != nil:
-		failure = &model.Error{Reason: fault.ModelUnavailable, Message: fmt.Sprintf("no whole reply came within %v", x.timeout)}
-	}
-	failure.Message = p.secrets.Redact(failure.Message)
-	return nil, failure
+	return p
 }
 
-func (p *Provider) send(ctx context.Context, x *exchange, onDelta func(string)) (*model.Reply, *model.Error) {
-	// The SDK's own decoding takes a stream that stops early for a whole one, and an error in a
-	// 200 for an empty reply, so we read the response.
-	var response *http.Response
-	_, err := p.chat.New(ctx, x.params, append(x.options, option.WithResponseBodyInto(&response))...)
-	if response == nil {
-		return nil, httpcall.Broken(err)
+func messages(x *exchange.Exchange) (all []openai.ChatCompletionMessageParamUnion) {
+	if x.Instructions != "" {
+		all = append(all, openai.SystemMessage(x.Instructions))
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, p.rejected(response)
+	for _, m := range x.Messages {
+		switch m.Role {
+		case model.User:
+			all = append(all, userMessage(m.Parts))
+		case model.Assistant:
+			all = append(all, assistantMessage(m))
+		case model.Tools:
+			for _, result := range m.Results {
+				all = append(all, openai.ToolMessage(exchange.ResultText(result), result.CallID))
+			}
+		}
 	}
-
-	t := &turn{secrets: p.secrets, onDelta: onDelta}
-	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		err = t.readStream(response)
-	} else {
-		err = t.readWhole(response.Body)
-	}
-	if err == nil {
-		err = t.checkEnding()
-	}
-	if err != nil {
-		failure := httpcall.Broken(err)
-		failure.Usage = t.usage
-		return nil, failure
-	}
-	return &model.Reply{Message: x.message(t), Usage: t.usage}, nil
+	return all
 }
 
-// rejected returns the failure for a response with an error's status.
-func (p *Provider) rejected(response *http.Response) *model.Error {
-	body, _ := io.ReadAll(response.Body) // The status says enough without it.
-	problem := parseProblem(body)
-	failure := &model.Error{
-		Reason:     problem.reason(httpcall.Reason(response.StatusCode, response.Header)),
-		RetryAfter: httpcall.RetryAfter(response.Header),
-		Message:    strings.TrimSpace(fmt.Sprintf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))),
+func userMessage(parts []exchange.Part) openai.ChatCompletionMessageParamUnion {
+	if len(parts) == 1 {
+		return openai.UserMessage(parts[0].Text)
 	}
-	switch {
-	case response.StatusCode == http.StatusUnauthorized:
-		failure.Message += "; check " + p.config.KeyName // Its own words may quote a part of the key.
-	case problem.Message != "":
-		failure.Message += ": " + p.secrets.Quote(problem.Message)
+	content := make([]openai.ChatCompletionContentPartUnionParam, len(parts))
+	for i, part := range parts {
+		switch a := part.Media; {
+		case a == nil:
+			content[i] = openai.TextContentPart(part.Text)
+		case a.MediaType == exchange.PDF:
+			content[i] = openai.FileContentPart(openai.ChatCompletionContentPartFileFileParam{
+				FileData: openai.String(openaisdk.DataURL(a)), Filename: openai.String(a.ID + ".pdf"), // The API requires a name.
+			})
+		default:
+			content[i] = openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: openaisdk.DataURL(a)})
+		}
 	}
-	if response.StatusCode == http.StatusNotFound && strings.Trim(p.config.BaseURL.Path, "/") == "" {
-		failure.Message += "; a base URL usually ends in /v1"
-	}
-	return failure
+	return openai.UserMessage(content)
 }
 
-func failf(reason fault.Reason, format string, args ...any) error {
-	return &model.Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+func assistantMessage(m exchange.Message) openai.ChatCompletionMessageParamUnion {
+	var assistant openai.ChatCompletionAssistantMessageParam
+	if m.Text != "" || len(m.Calls) == 0 {
+		assistant.Content.OfString = openai.String(m.Text)
+	}
+	for _, call := range m.Calls {
+		assistant.ToolCalls = append(assistant.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
+			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
+				ID:       call.ID,
+				Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: call.Arguments},
+			},
+		})
+	}
+	// One field at most, since the SDK would send several in no fixed order.
+	var r reasoning
+	switch _ = json.Unmarshal(m.Notes, &r); { // Most turns have no notes.
+	case r.Details != nil:
+		assistant.SetExtraFields(map[string]any{"reasoning_details": r.Details})
+	case r.Content != "":
+		assistant.SetExtraFields(map[string]any{"reasoning_content": r.Content})
+	}
+	return openai.ChatCompletionMessageParamUnion{OfAssistant: &assistant}
 }

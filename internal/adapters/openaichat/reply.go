@@ -4,28 +4,24 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
 	"github.com/openai/openai-go/v3/packages/ssestream"
 
-	"github.com/kedid/kedid/internal/adapters/httpcall"
-	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/adapters/exchange"
 	"github.com/kedid/kedid/internal/engine/model"
 )
 
 // A turn gathers the assistant's reply from its chunks.
 type turn struct {
-	secrets httpcall.Secrets
-	onDelta func(string)
+	x *exchange.Exchange
 
-	text, refusal strings.Builder
-	calls         []*call
-	byIndex       map[int]*call
-	finish        string
-	usage         *model.Usage
+	text, refusal, thoughts strings.Builder
+	details                 []json.RawMessage
+	calls                   []*call
+	byIndex                 map[int]*call
+	finish                  string
 }
 
 type call struct {
@@ -33,12 +29,23 @@ type call struct {
 	arguments strings.Builder
 }
 
-func (t *turn) readWhole(body io.Reader) error {
-	data, err := io.ReadAll(body)
+func read(x *exchange.Exchange, response *http.Response) error {
+	t := &turn{x: x, byIndex: map[int]*call{}}
+	whole, err := exchange.ReadWhole(response, t.add)
+	if !whole {
+		err = t.readStream(response)
+	}
 	if err != nil {
 		return err
 	}
-	return t.add(data)
+	x.Reply.Text = t.text.String()
+	for _, c := range t.calls {
+		x.Reply.Calls = append(x.Reply.Calls, model.ToolCall{ID: c.id, Name: c.name, Arguments: c.arguments.String()})
+	}
+	if t.thoughts.Len() > 0 || t.details != nil {
+		x.Reply.Notes, err = json.Marshal(reasoning{t.thoughts.String(), t.details})
+	}
+	return cmp.Or(t.checkEnding(), err)
 }
 
 func (t *turn) readStream(response *http.Response) error {
@@ -50,7 +57,7 @@ func (t *turn) readStream(response *http.Response) error {
 		case string(data) == "[DONE]":
 			return nil
 		case event.Type == "error":
-			return t.failure(data)
+			return t.x.Failed(data)
 		case len(data) > 0 && (event.Type == "" || event.Type == "message"):
 			if err := t.add(data); err != nil {
 				return err
@@ -63,21 +70,16 @@ func (t *turn) readStream(response *http.Response) error {
 	return events.Err()
 }
 
-func (t *turn) failure(data []byte) error {
-	problem := parseProblem(data)
-	return failf(problem.reasonInReply(), "the server failed while replying: %s", t.secrets.Quote(problem.Message))
-}
-
 func (t *turn) add(data []byte) error {
 	var c chunk
-	if err := json.Unmarshal(data, &c); err != nil {
-		return failf(fault.ModelFailed, "the reply is not a chat completion: %s", t.secrets.Quote(string(data)))
+	if err := t.x.Decode(data, &c); err != nil {
+		return err
 	}
 	if u := c.Usage; u != nil && u.Input != nil {
-		t.usage = &model.Usage{Input: max(*u.Input, 0), Cached: max(u.Details.Cached, 0), Output: max(u.Output, 0)}
+		t.x.Count(*u.Input, u.Details.Cached, u.Output)
 	}
 	if c.Error != nil || c.Object == "error" {
-		return t.failure(data)
+		return t.x.Failed(data)
 	}
 	if len(c.Choices) == 0 {
 		return nil
@@ -88,19 +90,15 @@ func (t *turn) add(data []byte) error {
 	if f == nil {
 		return nil
 	}
+	t.thoughts.WriteString(f.reasoning.Content)
+	t.details = append(t.details, f.Details...)
 	t.refusal.WriteString(f.Refusal)
 	t.text.WriteString(string(f.Content))
-	t.show(string(f.Content))
+	t.x.Show(string(f.Content))
 	for _, part := range f.ToolCalls {
 		t.addCall(part, f == choice.Message)
 	}
 	return nil
-}
-
-func (t *turn) show(text string) {
-	if t.onDelta != nil && text != "" {
-		t.onDelta(text)
-	}
 }
 
 // addCall joins a fragment to the call at its index. Some servers give every call the same index,
@@ -109,9 +107,6 @@ func (t *turn) addCall(part callFragment, whole bool) {
 	c := t.byIndex[part.Index]
 	if c == nil || whole || part.ID != "" && c.id != "" && part.ID != c.id || c.endsBefore(part) {
 		c = &call{}
-		if t.byIndex == nil {
-			t.byIndex = map[int]*call{}
-		}
 		t.calls, t.byIndex[part.Index] = append(t.calls, c), c
 	}
 	c.id, c.name = cmp.Or(c.id, part.ID), cmp.Or(c.name, part.Function.Name)
@@ -131,63 +126,23 @@ func (c *call) endsBefore(part callFragment) bool {
 // checkEnding fails unless the model ended its turn of its own accord.
 func (t *turn) checkEnding() error {
 	if t.refusal.Len() > 0 {
-		return failf(fault.ModelRefused, "the model refused: %s", t.secrets.Quote(t.refusal.String()))
+		return t.x.Refused(t.refusal.String())
 	}
 	switch t.finish {
 	case "stop", "eos", "eos_token", "end_turn", "stop_sequence":
 		return nil
 	case "tool_calls":
 		if len(t.calls) == 0 {
-			return failf(fault.ModelFailed, "the reply ended for tool calls, but has none")
+			return exchange.CallsMissing()
 		}
 		return nil
 	case "length", "model_length":
-		return failf(fault.ModelTruncated, "the reply was cut off by the token limit; raise max_tokens, or the server's context size")
+		return exchange.Truncated()
 	case "content_filter":
-		return failf(fault.ModelRefused, "the provider's content filter stopped the reply")
+		return t.x.Filtered(t.finish)
 	case "", "error", "abort":
-		return failf(fault.ModelUnavailable, "the reply broke off before its end")
+		return exchange.BrokeOff()
 	default:
-		return failf(fault.ModelFailed, "the reply ended for the unknown reason %s", t.secrets.Quote(t.finish))
+		return t.x.Unknown(t.finish)
 	}
-}
-
-// message puts a whole turn in the engine's terms.
-func (x *exchange) message(t *turn) model.Message {
-	m := model.Message{Role: model.Assistant, Text: t.text.String()}
-	var answer string
-	ids := map[string]bool{"": true}
-	for i, c := range t.calls {
-		arguments := cmp.Or(strings.TrimSpace(c.arguments.String()), "{}")
-		if x.finalResult != "" && c.name == x.finalResult {
-			answer = cmp.Or(answer, arguments)
-			continue
-		}
-		id := c.id
-		for n := i; ids[id]; n += len(t.calls) {
-			id = fmt.Sprintf("call_%d_%d", len(x.params.Messages), n)
-		}
-		ids[id] = true
-		tool := x.tools[c.name] // The engine corrects a call of one that is not on offer.
-		m.Calls = append(m.Calls, model.ToolCall{ID: id, Name: cmp.Or(tool.name, c.name), Arguments: tool.parameters.Restore(arguments)})
-	}
-
-	// An answer that comes with calls was made up before their results, and is dropped.
-	if len(m.Calls) == 0 && x.output != nil {
-		m.Text = x.output.Restore(cmp.Or(answer, unfenced(m.Text)))
-		if answer != "" {
-			t.show(m.Text)
-		}
-	}
-	return m
-}
-
-// unfenced returns the JSON in text that is one Markdown code block, as unconstrained models write it.
-func unfenced(text string) string {
-	inner, opened := strings.CutPrefix(strings.TrimSpace(text), "```")
-	inner, closed := strings.CutSuffix(strings.TrimPrefix(inner, "json"), "```")
-	if opened && closed && json.Valid([]byte(inner)) {
-		return strings.TrimSpace(inner)
-	}
-	return text
 }

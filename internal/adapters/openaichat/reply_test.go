@@ -16,7 +16,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/httpcall"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
@@ -116,7 +118,7 @@ func TestReplies(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := &model.Reply{Message: model.Message{Role: model.Assistant, Text: tt.text, Calls: tt.calls}, Usage: tt.usage}
-			if diff := cmp.Diff(want, got); diff != "" || deltas.String() != tt.text {
+			if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(model.Message{}, "Native")); diff != "" || deltas.String() != tt.text {
 				t.Errorf("deltas %.50q, reply (-want +got):\n%s", &deltas, diff)
 			}
 		})
@@ -163,8 +165,8 @@ func TestBadReplies(t *testing.T) {
 		{"an error event", half + "event: error\ndata: Lost\n\n", fault.ModelUnavailable, `"Lost"`},
 		{"a rejection in a 200", `{"error":{"code":400,"message":"Too long for ` + modeltest.Key + `"}}`, fault.ModelFailed, "Too long for [redacted]"},
 		{"a bare error", `{"object":"error","type":"invalid_request_error","message":"No."}`, fault.ModelFailed, `"No."`},
-		{"a web page", "<html>\x1b[2J", fault.ModelFailed, `not a chat completion: "<html>\x1b[2J"`},
-		{"a garbled event", half + event("{") + finish("stop"), fault.ModelFailed, "not a chat completion"},
+		{"a web page", "<html>\x1b[2J", fault.ModelFailed, `not in the API's form: "<html>\x1b[2J"`},
+		{"a garbled event", half + event("{") + finish("stop"), fault.ModelFailed, "not in the API's form"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -228,8 +230,8 @@ func TestBaseURLWithoutVersion(t *testing.T) {
 	wantFailure(t, err, fault.ModelFailed, "usually ends in /v1")
 }
 
-func limited(limits httpcall.Limits) func(*Config) {
-	return func(c *Config) { c.Client = httpcall.NewClient(limits) }
+func limited(limits httpcall.Limits) func(*endpoint.Endpoint) {
+	return func(c *endpoint.Endpoint) { c.Client = httpcall.NewClient(limits) }
 }
 
 func TestBrokenConnections(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/httpcall"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
@@ -24,13 +25,13 @@ const (
 )
 
 // provider returns one for a compatible server, unless an option says otherwise.
-func provider(t *testing.T, base string, options ...func(*Config)) *Provider {
+func provider(t *testing.T, base string, options ...func(*endpoint.Endpoint)) model.Provider {
 	t.Helper()
 	u, err := url.Parse(base)
 	if err != nil {
 		t.Fatal(err)
 	}
-	config := Config{BaseURL: u, APIKey: modeltest.Key, KeyName: "THE_KEY", Compatible: true, Client: httpcall.NewClient(httpcall.DefaultLimits)}
+	config := endpoint.Endpoint{BaseURL: u, Key: func() (string, error) { return modeltest.Key, nil }, KeyName: "THE_KEY", Client: httpcall.NewClient(httpcall.DefaultLimits)}
 	for _, option := range options {
 		option(&config)
 	}
@@ -38,8 +39,8 @@ func provider(t *testing.T, base string, options ...func(*Config)) *Provider {
 	return New(config)
 }
 
-func official(c *Config) { c.Compatible = false }
-func trusting(c *Config) { c.AnyExtras = true }
+func official(c *endpoint.Endpoint) { c.Server = endpoint.Official }
+func trusting(c *endpoint.Endpoint) { c.AnyExtras = true }
 
 // prompt returns a request that offers the named tools.
 func prompt(tools ...string) *model.Request {
@@ -65,7 +66,7 @@ func withSettings(t *testing.T, r *model.Request, settings string) *model.Reques
 }
 
 // play answers a request with a turn, and returns what each side got.
-func play(t *testing.T, r *model.Request, turn modeltest.Turn, options ...func(*Config)) (model.Message, modeltest.Request) {
+func play(t *testing.T, r *model.Request, turn modeltest.Turn, options ...func(*endpoint.Endpoint)) (model.Message, modeltest.Request) {
 	t.Helper()
 	server := modeltest.New(t, turn)
 	reply, err := provider(t, server.URL, options...).Generate(t.Context(), r, nil)
@@ -119,7 +120,7 @@ func TestTypedReplies(t *testing.T) {
 		name       string
 		request    *model.Request
 		turn       modeltest.Turn
-		options    []func(*Config)
+		options    []func(*endpoint.Endpoint)
 		wantTools  []string
 		wantFormat bool
 	}{
@@ -127,7 +128,7 @@ func TestTypedReplies(t *testing.T) {
 		{"with tools", typed(order, "look"), modeltest.Turn{Output: written}, nil, asTool, false},
 		{"with tools, as text", typed(order, "look"), modeltest.Turn{Text: written}, nil, asTool, false},
 		{"with tools, as a code block", typed(order, "look"), modeltest.Turn{Text: "```json\n" + written + "\n```"}, nil, asTool, false},
-		{"with tools, on OpenAI", typed(order, "look"), modeltest.Turn{Output: written}, []func(*Config){official}, []string{"look"}, true},
+		{"with tools, on OpenAI", typed(order, "look"), modeltest.Turn{Output: written}, []func(*endpoint.Endpoint){official}, []string{"look"}, true},
 		{
 			"with tools that may not be called", withSettings(t, typed(order, "look"), `{"tool_choice":"none"}`),
 			modeltest.Turn{Output: written}, nil, []string{"look"}, true,
@@ -273,7 +274,7 @@ func TestOnlyTheFirstTurnIsForced(t *testing.T) {
 		if fields(t, sent)["tool_choice"] != `"required"` || !cmp.Equal(sent.Tools, want) {
 			t.Errorf("%s: the first turn is %s", choice, sent.Body)
 		}
-		r.Messages = append(r.Messages, model.Message{Role: model.Tools})
+		r.Messages = append(r.Messages, model.Message{Role: model.Assistant}, model.Message{Role: model.Tools})
 		_, sent = play(t, r, modeltest.Turn{Text: ".", Tools: []string{"look", "pay", "final_result"}})
 		if fields(t, sent)["tool_choice"] != "" {
 			t.Errorf("%s: the second turn is %s", choice, sent.Body)
@@ -283,7 +284,7 @@ func TestOnlyTheFirstTurnIsForced(t *testing.T) {
 
 func TestRefusedSettings(t *testing.T) {
 	server := modeltest.New(t)
-	refuse := func(settings, words string, options ...func(*Config)) {
+	refuse := func(settings, words string, options ...func(*endpoint.Endpoint)) {
 		t.Run(settings, func(t *testing.T) {
 			_, err := provider(t, server.URL, options...).Generate(t.Context(), withSettings(t, prompt("look"), settings), nil)
 			wantFailure(t, err, fault.Unsupported, words)

@@ -1,12 +1,8 @@
 package openaichat
 
 import (
-	"cmp"
 	"encoding/json"
 	"strings"
-
-	"github.com/kedid/kedid/internal/adapters/httpcall"
-	"github.com/kedid/kedid/internal/engine/fault"
 )
 
 // A chunk is an event of a stream, or a whole reply: a stream of one.
@@ -26,11 +22,18 @@ type chunk struct {
 	Object string
 }
 
-// A fragment is a part of the assistant's turn. Reasoning has fields of its own, which we skip.
+// A fragment is a part of the assistant's turn.
 type fragment struct {
+	reasoning
 	Content   content
 	Refusal   string
 	ToolCalls []callFragment `json:"tool_calls"`
+}
+
+// reasoning is not OpenAI's, but some servers want theirs back: DeepSeek the one, OpenRouter the other.
+type reasoning struct {
+	Content string            `json:"reasoning_content,omitempty"`
+	Details []json.RawMessage `json:"reasoning_details,omitempty"`
 }
 
 type callFragment struct {
@@ -70,47 +73,4 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 	}
 	*a = arguments(data)
 	return nil
-}
-
-// A problem is a server's account of a failure.
-type problem struct {
-	Message, Type string
-	Code          any // A name, or an HTTP status.
-}
-
-// parseProblem reads {"error": {...}}, {"error": "..."}, the inner object alone, or plain text.
-func parseProblem(body []byte) problem {
-	var outer struct {
-		problem
-		Error json.RawMessage
-	}
-	// Whatever has another form is left empty.
-	_ = json.Unmarshal(body, &outer)
-	_ = json.Unmarshal(outer.Error, &outer.problem)
-	_ = json.Unmarshal(outer.Error, &outer.Message)
-	outer.Message = cmp.Or(outer.Message, string(body))
-	return outer.problem
-}
-
-// reason returns what p says of itself, or else the given reason.
-func (p problem) reason(otherwise fault.Reason) fault.Reason {
-	switch {
-	case p.Type == "insufficient_quota", p.Code == "insufficient_quota":
-		return fault.ModelFailed // A 429, but waiting brings no money.
-	case p.Code == "content_filter", p.Code == "content_policy_violation":
-		return fault.ModelRefused
-	default:
-		return otherwise
-	}
-}
-
-// reasonInReply is for a problem that came with the status 200, and so after the request was accepted.
-func (p problem) reasonInReply() fault.Reason {
-	if status, ok := p.Code.(float64); ok && status >= 400 && status < 600 {
-		return p.reason(httpcall.Reason(int(status), nil))
-	}
-	if p.Type == "invalid_request_error" {
-		return p.reason(fault.ModelFailed)
-	}
-	return p.reason(fault.ModelUnavailable)
 }

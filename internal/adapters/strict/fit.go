@@ -1,32 +1,38 @@
 package strict
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
+const (
+	anything   = "a value of any type"
+	openRecord = "a record with undeclared properties"
+)
+
 // A fitter rewrites one document. After a failure it carries on with placeholders, to be discarded.
 type fitter struct {
-	dialect Dialect
-	root    *object
-	shapes  map[*object]*shape
-	layouts map[*object]*layout
-	steps   int // Spent on following unions and references.
-	size    size
+	dialect   Dialect
+	root      *object
+	shapes    map[*object]*shape
+	layouts   map[*object]*layout
+	steps     int // Spent on following unions and references.
+	size      size
+	described map[string]bool
 
-	failed    bool // There is no strict form.
-	changed   bool // Some value will need restoring.
-	ambiguous bool // Some union has alternatives that look alike.
+	failed    string // What has no strict form.
+	changed   bool   // Some value will need restoring.
+	ambiguous bool   // Some union has alternatives that look alike.
 }
 
 func newFitter(d Dialect, root *object) *fitter {
-	return &fitter{dialect: d, root: root, shapes: map[*object]*shape{}, layouts: map[*object]*layout{}}
+	return &fitter{dialect: d, root: root, shapes: map[*object]*shape{}, layouts: map[*object]*layout{}, described: map[string]bool{}}
 }
 
-func (f *fitter) fail() *object {
-	f.failed = true
+func (f *fitter) fail(what string) *object {
+	f.failed = cmp.Or(f.failed, what)
 	return newObject()
 }
 
@@ -34,7 +40,7 @@ func (f *fitter) document() *object {
 	f.shapeOf(f.root)
 	wire := f.schema(f.root, 0)
 	if member[string](wire, "type") != "object" {
-		return f.fail()
+		return f.fail("a root that is not a record")
 	}
 	if defs := member[*object](f.root, "$defs"); defs != nil {
 		fitted := newObject()
@@ -50,8 +56,8 @@ func (f *fitter) document() *object {
 // schema rewrites v, which lies within depth objects and arrays.
 func (f *fitter) schema(v any, depth int) *object {
 	s, ok := v.(*object)
-	if !ok || f.failed {
-		return f.fail()
+	if !ok || f.failed != "" {
+		return f.fail(anything)
 	}
 	f.size.depth = max(f.size.depth, depth)
 
@@ -66,9 +72,10 @@ func (f *fitter) schema(v any, depth int) *object {
 		for i, option := range options {
 			fitted[i] = f.schema(option, depth)
 		}
+		f.size.unions++
 		wire, read = newObject("anyOf", fitted), []string{union, "discriminator"}
 	case hasType(s, "object") && hasType(s, "array"):
-		return f.fail()
+		return f.fail("a value that is either an object or a list")
 	case hasType(s, "object") && s.has("properties"):
 		wire, read = f.record(s, depth+1), []string{"type", "properties", "required", "additionalProperties"}
 	case hasType(s, "object"):
@@ -96,25 +103,22 @@ func unionOf(s *object) (keyword string, options []any) {
 
 // target returns the schema that s refers to.
 func (f *fitter) target(s *object) *object {
-	ref := member[string](s, "$ref")
-	if ref == "#" {
-		return f.root
+	if target := resolve(f.root, s); target != nil {
+		return target
 	}
-	name, local := strings.CutPrefix(ref, "#/$defs/")
-	if defs := member[*object](f.root, "$defs"); local && defs != nil && member[*object](defs, name) != nil {
-		return member[*object](defs, name)
-	}
-	return f.fail()
+	return f.fail("a reference outside $defs")
 }
 
 func (f *fitter) scalar(s *object) *object {
 	types := typesOf(s)
 	if len(types) == 0 {
-		return f.fail() // It may be anything.
+		return f.fail(anything)
 	}
 	wire := newObject("type", types)
 	if len(types) == 1 {
 		wire.set("type", types[0])
+	} else {
+		f.size.unions++
 	}
 	if values := enumOf(s); values != nil {
 		f.size.addEnum(values)
@@ -126,21 +130,21 @@ func (f *fitter) scalar(s *object) *object {
 func (f *fitter) record(s *object, depth int) *object {
 	properties := member[*object](s, "properties")
 	if extra, ok := s.values["additionalProperties"]; properties == nil || ok && extra != any(false) {
-		return f.fail()
+		return f.fail(openRecord)
 	}
 	required := map[string]bool{}
 	for _, v := range member[[]any](s, "required") {
 		name, _ := v.(string)
 		required[name] = true
 		if !properties.has(name) {
-			return f.fail()
+			return f.fail(openRecord)
 		}
 	}
 	l, fitted := f.layoutOf(s), newObject()
 	for _, name := range properties.names {
 		shape, wire := f.shapeOf(properties.values[name]), f.schema(properties.values[name], depth)
 		// Where null is a value of its own, it cannot also stand for absence.
-		omissible := !required[name] && !shape.nullable
+		omissible := !required[name] && !shape.nullable && !f.dialect.optional
 		if omissible {
 			f.changed = true
 			wire = nullable(wire)
@@ -148,7 +152,12 @@ func (f *fitter) record(s *object, depth int) *object {
 		l.fields[name] = field{shape, omissible}
 		fitted.set(name, wire)
 	}
-	return f.closed(s.values["type"], fitted)
+	wire := f.closed(s.values["type"], fitted)
+	if f.dialect.optional {
+		f.size.optional += len(properties.names) - len(required)
+		wire.set("required", append([]any{}, member[[]any](s, "required")...))
+	}
+	return wire
 }
 
 // nullable keeps the description outermost, where a model looks for it.
@@ -167,7 +176,7 @@ func nullable(wire *object) *object {
 
 func (f *fitter) pairs(s *object, depth int) *object {
 	if !f.dialect.reshape || len(typesOf(s)) > 1 {
-		return f.fail()
+		return f.fail("a map that may be something else")
 	}
 	f.changed = true
 	key := newObject("type", "string")
@@ -190,7 +199,7 @@ func (f *fitter) tuple(s *object, depth int) *object {
 	length := number(strconv.Itoa(len(items)))
 	bounded := member[number](s, "maxItems") == length || s.values["items"] == any(false)
 	if !f.dialect.reshape || len(typesOf(s)) > 1 || !bounded || member[number](s, "minItems") != length {
-		return f.fail()
+		return f.fail("a tuple of no fixed length")
 	}
 	f.changed = true
 	l, fitted := f.layoutOf(s), newObject()
@@ -224,17 +233,20 @@ func (f *fitter) annotate(wire, s *object, read []string) *object {
 		switch {
 		case slices.Contains(read, name), slices.Contains(ignored, name), name == "$defs" && s == f.root:
 		case slices.Contains(structural, name):
-			return f.fail()
-		case wire.has("type") && f.enforces(name, v):
+			return f.fail("the keyword " + name)
+		case wire.has("type") && f.dialect.enforces(name, v):
 			wire.set(name, v)
-		case f.dialect.reshape || slices.Contains(annotations, name):
+		case slices.Contains(annotations, name):
 			notes = append(notes, note(name, v))
+		case f.dialect.reshape:
+			notes, f.described[name] = append(notes, note(name, v)), true
 		default:
-			return f.fail()
+			return f.fail("the keyword " + name)
 		}
 	}
 	if notes != nil {
 		if wire.has("$ref") {
+			f.size.unions++
 			wire = newObject("anyOf", []any{wire}) // A reference may have no siblings.
 		}
 		wire.set("description", strings.Join(notes, " "))
@@ -259,18 +271,3 @@ var (
 		"dependentSchemas", "items", "prefixItems", "contains", "unevaluatedItems",
 	}
 )
-
-// irregular finds a look-around or a back-reference, which no provider can make into a grammar.
-var irregular = regexp.MustCompile(`\(\?<?[=!]|\\[1-9]`)
-
-func (f *fitter) enforces(keyword string, v any) bool {
-	text, _ := v.(string)
-	switch keyword {
-	case "format":
-		return slices.Contains(f.dialect.formats, text)
-	case "pattern":
-		return !irregular.MatchString(text)
-	default:
-		return slices.Contains(f.dialect.constraints, keyword)
-	}
-}

@@ -12,31 +12,34 @@ var (
 	plainer  = strings.NewReplacer(`\d`, "[0-9]", "(?:", "(")
 )
 
-// simplifyPatterns moves each pattern in the schema v that is not portable to the description.
-func simplifyPatterns(v any) {
+// simplifyPatterns moves each pattern in the schema v that is not portable to the description, and
+// reports whether there was one.
+func simplifyPatterns(v any) (moved bool) {
 	switch v := v.(type) {
 	case []any:
 		for _, item := range v {
-			simplifyPatterns(item)
+			moved = simplifyPatterns(item) || moved
 		}
 	case *object:
 		if pattern, ok := v.values["pattern"].(string); ok {
 			if plain := plainer.Replace(pattern); portable.MatchString(pattern) && !strings.Contains(plain, "(?") {
 				v.set("pattern", plain)
 			} else {
+				moved = true
 				v.remove("pattern")
 				v.set("description", strings.TrimSpace(member[string](v, "description")+" "+note("pattern", pattern)))
 			}
 		}
 		for _, keyword := range []string{"items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"} {
-			simplifyPatterns(v.values[keyword])
+			moved = simplifyPatterns(v.values[keyword]) || moved
 		}
 		for _, keyword := range []string{"properties", "$defs"} {
 			if named := member[*object](v, keyword); named != nil {
 				for _, schema := range named.values {
-					simplifyPatterns(schema)
+					moved = simplifyPatterns(schema) || moved
 				}
 			}
 		}
 	}
+	return moved
 }

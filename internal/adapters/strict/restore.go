@@ -12,6 +12,7 @@ const maxSteps = 50_000
 // A shape is all that may stand at one place in a value, with unions and references followed.
 type shape struct {
 	nullable bool
+	partial  bool // Some object may lack properties.
 	array    *layout
 	objects  map[string]*layout // By signature: a strict object always has all its properties.
 }
@@ -52,8 +53,11 @@ func (f *fitter) shapeOf(v any) *shape {
 // gather adds the alternatives of schema v to into.
 func (f *fitter) gather(into *shape, v any) {
 	s, ok := v.(*object)
-	if f.steps++; !ok || f.failed || f.steps > maxSteps {
-		f.fail()
+	if f.steps++; f.steps > maxSteps {
+		f.fail("too many unions and references")
+	}
+	if !ok || f.failed != "" {
+		f.fail(anything)
 		return
 	}
 	if s.has("$ref") {
@@ -75,6 +79,9 @@ func (f *fitter) gather(into *shape, v any) {
 		key := signature(names)
 		f.ambiguous = f.ambiguous || into.objects[key] != nil && into.objects[key] != l
 		into.objects[key] = l
+		// One that may leave properties out has no signature to tell it from others.
+		into.partial = into.partial || f.dialect.optional && len(member[[]any](s, "required")) < len(names) && !l.reshaped
+		f.ambiguous = f.ambiguous || into.partial && len(into.objects) > 1
 	}
 	switch properties := member[*object](s, "properties"); {
 	case hasType(s, "object") && properties != nil:

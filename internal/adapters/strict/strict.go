@@ -1,45 +1,30 @@
 // Package strict fits a JSON Schema to the subset that a provider can enforce, and turns what the
 // model then writes back into what the original describes.
 //
-// In a strict schema every object is closed and every property required. So an optional property
-// becomes a nullable one, a map a list of keys and values, and a tuple an object. A schema is
+// In a strict schema every object is closed, and for OpenAI every property required. So an optional
+// property becomes a nullable one, a map a list of keys and values, and a tuple an object. A schema is
 // rewritten only if that can be undone without guessing; otherwise it is sent as it is. Either way
 // the result only guides the model, whose reply is still validated against the original.
 package strict
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"slices"
-)
-
-// A Dialect is what one kind of server accepts.
-type Dialect struct {
-	// constraints and formats are those that it enforces.
-	constraints, formats []string
-	// reshape permits maps and tuples to change shape, and other constraints to become prose.
-	reshape bool
-	// simplePatterns keeps only the simplest patterns, even in a schema that is not strict.
-	simplePatterns bool
-}
-
-var (
-	openAIConstraints = []string{
-		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems",
-	}
-	openAIFormats = []string{"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
-
-	// OpenAI enforces nothing unless the schema is strict, so any rewriting is worth it.
-	OpenAI = Dialect{constraints: openAIConstraints, formats: openAIFormats, reshape: true}
-	// Compatible servers often enforce more than OpenAI, strict or not, but may also pass the
-	// request on to it. They get a strict schema only when that costs no shape or constraint.
-	Compatible = Dialect{constraints: openAIConstraints, formats: openAIFormats, simplePatterns: true}
 )
 
 // A Schema is ready to be sent.
 type Schema struct {
 	JSON json.RawMessage
-	// Strict reports whether JSON is in the dialect's strict subset.
+	// Strict reports whether JSON is in the dialect's strict subset. If not, Why may say what in
+	// the original kept it out.
 	Strict bool
+	Why    string
+	// Described lists the constraints that were put in words, by keyword.
+	Described []string
+	// Optional and Unions count what Anthropic limits over a whole request.
+	Optional, Unions int
 
 	undo *shape // Nil if values need no restoring.
 }
@@ -51,16 +36,37 @@ func (d Dialect) Fit(schema json.RawMessage) Schema {
 	if !ok {
 		return Schema{JSON: schema}
 	}
+	if d.open {
+		return d.prune(root)
+	}
+	var described []string
 	if d.simplePatterns {
-		simplifyPatterns(root)
+		if simplifyPatterns(root) {
+			described = []string{"pattern"}
+		}
 		schema = appendJSON(nil, root)
 	}
 	f := newFitter(d, root)
 	wire := f.document()
-	if f.failed || f.changed && f.ambiguous || !f.size.fits() {
-		return Schema{JSON: schema}
+	switch {
+	case f.failed != "":
+	case f.changed && f.ambiguous:
+		f.fail("a union whose alternatives look alike")
+	case d.acyclic && len(loops(root)) > 0:
+		f.fail("a recursive type")
+	case d.limit != nil:
+		f.failed = f.size.over(d.limit)
 	}
-	s := Schema{JSON: appendJSON(nil, wire), Strict: true}
+	if f.failed != "" {
+		if !d.reshape {
+			f.failed = "" // Such a server may well enforce it as it is.
+		}
+		return Schema{JSON: schema, Why: f.failed, Described: described}
+	}
+	s := Schema{
+		JSON: appendJSON(nil, wire), Strict: true, Described: append(described, slices.Sorted(maps.Keys(f.described))...),
+		Optional: f.size.optional, Unions: f.size.unions,
+	}
 	if f.changed {
 		s.undo = f.shapes[root]
 	}
@@ -80,9 +86,10 @@ func (s Schema) Restore(text string) string {
 	return string(appendJSON(nil, s.undo.restore(v)))
 }
 
-// size counts what OpenAI limits in a strict schema.
+// size counts what providers limit in a strict schema.
 type size struct {
 	properties, depth, enumValues, characters int
+	optional, unions                          int
 	longEnum                                  bool
 }
 
@@ -97,8 +104,20 @@ func (s *size) addEnum(values []any) {
 	s.longEnum = s.longEnum || len(values) > 250 && characters > 15_000
 }
 
-func (s *size) fits() bool {
-	return s.properties <= 5000 && s.depth <= 10 && s.enumValues <= 1000 && s.characters <= 120_000 && !s.longEnum
+// over names a limit that s passes, if any.
+func (s *size) over(limit *size) string {
+	switch {
+	case s.properties > limit.properties:
+		return fmt.Sprintf("over %d properties", limit.properties)
+	case s.depth > limit.depth:
+		return fmt.Sprintf("over %d levels", limit.depth)
+	case s.enumValues > limit.enumValues:
+		return fmt.Sprintf("over %d listed values", limit.enumValues)
+	case s.characters > limit.characters, s.longEnum:
+		return "too much text in names and listed values"
+	default:
+		return ""
+	}
 }
 
 // typesOf returns the names under a schema's "type", or else those of the values that it lists.

@@ -150,3 +150,6 @@ func (p *Program) locate(err error, pos *diag.Pos) error {
 	f.Source = p.sources.line(f.Pos)
 	return &f
 }
+
+// Line returns the line of source at pos, if there is one.
+func (p *Program) Line(pos diag.Pos) string { return p.sources.line(pos) }

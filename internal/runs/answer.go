@@ -48,7 +48,7 @@ func (r *Run) AnswerApproval(id effect.ID, decision approval.Decision) bool {
 		return false
 	}
 	if decision.Edit != nil {
-		if err := r.checkJSON(decision.Edit); err != nil {
+		if err := r.manager.checkJSON(decision.Edit); err != nil {
 			r.refuseEdit(*request, err)
 			return true
 		}
@@ -75,21 +75,28 @@ func (r *Run) AnswerHook(id effect.ID, decision effect.HookDecision, failure err
 	if p == nil {
 		return false
 	}
-	if failure == nil && decision.Arguments != nil {
-		if err := r.checkJSON(decision.Arguments); err != nil {
-			failure = fmt.Errorf("its edit %w", err)
-		}
-	}
-	var result json.RawMessage
-	if failure == nil {
-		result, failure = json.Marshal(decision)
-	}
-	if failure != nil {
-		r.fail(p, fault.New(fault.Program, "the hook %q failed: %v", call.Hook, failure))
+	if result, err := r.manager.hookResult(decision, failure); err != nil {
+		r.fail(p, hookFailed(call.Hook, err.Error()))
 	} else {
 		r.complete(p, effect.Completion{Result: result})
 	}
 	return true
+}
+
+func (m *Manager) hookResult(decision effect.HookDecision, failure error) (json.RawMessage, error) {
+	if failure != nil {
+		return nil, failure
+	}
+	if decision.Arguments != nil {
+		if err := m.checkJSON(decision.Arguments); err != nil {
+			return nil, fmt.Errorf("its edit %w", err)
+		}
+	}
+	return json.Marshal(decision)
+}
+
+func hookFailed(hook, problem string) *fault.Error {
+	return fault.New(fault.Program, "the hook %q failed: %s", hook, problem)
 }
 
 // Ignore tells the caller that one of its answers matched no open request.
@@ -116,15 +123,19 @@ func asked[R effect.Request](r *Run, id effect.ID) (p *pending, request R) {
 }
 
 func (r *Run) toolResult(tool string, result json.RawMessage) effect.Completion {
-	if err := r.checkJSON(result); err != nil {
-		return effect.Completion{Err: fault.New(fault.InvalidResult, "the result of the tool %q %v", tool, err)}
+	if err := r.manager.checkJSON(result); err != nil {
+		return effect.Completion{Err: invalidResult(tool, err.Error())}
 	}
 	return effect.Completion{Result: result}
 }
 
+func invalidResult(tool, problem string) *fault.Error {
+	return fault.New(fault.InvalidResult, "the result of the tool %q %s", tool, problem)
+}
+
 // checkJSON returns an error that reads as the rest of a sentence about text.
-func (r *Run) checkJSON(text json.RawMessage) error {
-	switch limit := r.manager.config.MaxValueBytes; {
+func (m *Manager) checkJSON(text json.RawMessage) error {
+	switch limit := m.config.MaxValueBytes; {
 	case len(text) == 0:
 		return errors.New("is empty, and must be JSON")
 	case len(text) > limit:

@@ -29,10 +29,24 @@ func (r *Run) askTool(p *pending, call ToolCall) {
 	}
 }
 
-func (r *Run) askHook(p *pending, request *effect.HookCall) {
-	call := HookCall{ID: p.ID, Hook: request.Hook, Timeout: cmp.Or(request.Timeout, defaultTimeout)}
+func toolCall(request *effect.ToolCall) ToolCall {
+	call := ToolCall(*request)
+	call.Timeout = cmp.Or(call.Timeout, defaultTimeout)
+	return call
+}
+
+func hookCall(id effect.ID, request *effect.HookCall) (HookCall, error) {
+	call := HookCall{ID: id, Hook: request.Hook, Timeout: cmp.Or(request.Timeout, defaultTimeout)}
 	if err := json.Unmarshal(request.Event, &call.Event); err != nil {
-		r.fail(p, fmt.Errorf("reading the event for the hook %q: %w", call.Hook, err))
+		return call, fmt.Errorf("reading the event for the hook %q: %w", call.Hook, err)
+	}
+	return call, nil
+}
+
+func (r *Run) askHook(p *pending, request *effect.HookCall) {
+	call, err := hookCall(p.ID, request)
+	if err != nil {
+		r.fail(p, err)
 		return
 	}
 	if r.ask(p, call.ID, call) {
@@ -45,21 +59,26 @@ func (r *Run) timeOut(p *pending) {
 	r.fail(p, effect.ErrTimeout)
 }
 
+// expired is how an approval ends that no one has answered.
+var expired = effect.Completion{Decision: approval.Decision{Reason: "no one approved it in time"}}
+
 func (r *Run) askApproval(p *pending, request effect.Approval) {
-	expires, again := r.caller.expiries[request.ID]
-	if !again {
-		expires = time.Now().Add(cmp.Or(r.spec.ApprovalTimeout, defaultApprovalTimeout))
-		if r.caller.expiries == nil {
-			r.caller.expiries = map[effect.ID]time.Time{}
-		}
-		r.caller.expiries[request.ID] = expires
-	}
+	expires := r.expiry(request.ID, time.Time{})
 	if r.ask(p, request.ID, Approval{Approval: request, Expires: expires}) {
 		r.after(p, time.Until(expires), func() {
 			r.withdraw(p, Expired)
-			r.complete(p, effect.Completion{Decision: approval.Decision{Reason: "no one approved it in time"}})
+			r.complete(p, expired)
 		})
 	}
+}
+
+// expiry returns when an approval ends. If known is not zero, that is when.
+func (r *Run) expiry(id effect.ID, known time.Time) time.Time {
+	if r.caller.expiries == nil {
+		r.caller.expiries = map[effect.ID]time.Time{}
+	}
+	r.caller.expiries[id] = cmp.Or(known, r.caller.expiries[id], time.Now().Add(cmp.Or(r.spec.ApprovalTimeout, defaultApprovalTimeout)))
+	return r.caller.expiries[id]
 }
 
 // ask sends the request p under the given ID, and reports whether an answer can come.
@@ -85,7 +104,7 @@ func (r *Run) withdraw(p *pending, cause Cause) {
 	if call, ok := p.Request.(*effect.ToolCall); ok {
 		notice.Attempt = call.Attempt
 	}
-	r.outbox.add(notice)
+	r.events.add(notice)
 }
 
 func noAnswer(p *pending) *fault.Error {

@@ -16,6 +16,8 @@ type Event struct {
 	Time     time.Time
 	// Body is an effect.Event, or one of the types below.
 	Body any
+	// ObserveOnly marks a durable run's request that is not this reader's to carry out.
+	ObserveOnly bool
 }
 
 type (
@@ -90,6 +92,8 @@ const (
 	TimedOut Cause = iota + 1
 	Expired
 	Abandoned
+	// Decided is an approval of a durable run that someone has answered.
+	Decided
 )
 
 // An Attempt is one try of a model request.

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 // defaultTimeout is for a tool call or hook that has none of its own, and for opening an MCP server.
 const defaultTimeout = 5 * time.Minute
 
-// A host is a Run as its program sees it.
+// A host is an ephemeral Run as its program sees it.
 type host struct{ *Run }
 
 // A pending effect has been started and has not completed. Whoever first settles it, under the
@@ -37,11 +36,12 @@ func (h host) Start(e effect.Effect) {
 	case *effect.Generate:
 		h.generate(p, request)
 	case *effect.ToolCall:
-		call := ToolCall(*request)
-		call.Timeout = cmp.Or(call.Timeout, defaultTimeout)
-		if call.Connection != "" {
+		switch call := toolCall(request); {
+		case call.Connection != "":
 			h.callServer(p, call)
-		} else {
+		case call.Toolset != "":
+			h.fail(p, fault.New(fault.Unsupported, "the tool %q belongs to a shared toolset, which an ephemeral run cannot use", call.Tool))
+		default:
 			h.askTool(p, call)
 		}
 	case *effect.Approval:

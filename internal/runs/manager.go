@@ -1,12 +1,17 @@
-// Package runs is a run's life: it admits the run, carries out its effects, and tells its caller
+// Package runs is a run's life: it admits the run, carries out its effects, and tells its readers
 // what happens.
 //
-// A run lives in memory and ends with its context. Its program executes on the goroutine that
-// calls [Run.Execute]. Besides that it has one goroutine for each model or MCP request under way,
-// and one that sends its events. Waiting for the caller or for a timer costs none.
+// An ephemeral run is a [Run]. It lives in memory and ends with its context. Its program executes on
+// the goroutine that calls [Run.Execute]. Besides that it has one goroutine for each model or MCP
+// request under way, and one that sends its events. Waiting for the caller or for a timer costs none.
+//
+// A durable run begins with [Manager.Start], and is a row of the store. The replica that holds its
+// lease executes it: as a Run too, but one that first replays the journal, and whose requests, answers
+// and events all pass through the store. So any replica can read it, with a [Reader], or answer it.
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"runtime/debug"
@@ -15,10 +20,13 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine"
+	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/store"
 )
 
 // The reasons for which the daemon, and not the program, ends a run.
@@ -27,7 +35,14 @@ const (
 	Internal fault.Reason = "INTERNAL"
 )
 
-// Config is what all runs share. Every field but those for MCP is required.
+// The reasons for which a call about a durable run fails, besides the errors of the store.
+const (
+	NoStore    fault.Reason = "NO_STORE"
+	Stalled    fault.Reason = "RUN_STALLED"
+	OutOfRange fault.Reason = "OUT_OF_RANGE"
+)
+
+// Config is what all runs share. Engine, Models, Log and the limits but those for MCP are required.
 type Config struct {
 	Engine *engine.Engine
 	Models model.Provider
@@ -35,6 +50,19 @@ type Config struct {
 	// If it is nil, MCP servers are refused.
 	Connect func(context.Context, effect.Server) (Connection, error)
 	Log     *zap.Logger
+	// DefaultModel is that of Models. A durable run keeps the one that it began with.
+	DefaultModel string
+	// Ceilings are the operator's. They bind every run, whenever it began.
+	Ceilings []approval.Ceiling
+
+	// Store keeps durable runs. If it is nil there are none.
+	Store *store.Store
+	// Define reads the Bytes of a Source.
+	Define func([]byte) (*define.Program, error)
+	// ParkGrace is how long a durable run that only waits stays in memory. Zero is five seconds.
+	ParkGrace time.Duration
+	// UnsafePython says that Python is not sandboxed, and so cannot be replayed.
+	UnsafePython bool
 
 	MaxRuns int // max-runs: live at once
 	// MaxValueBytes bounds a tool's result, and an edit.
@@ -60,20 +88,30 @@ type Manager struct {
 	config   Config
 	programs *cache[*engine.Program]
 
+	// life ends, with errLeft, when Drain returns. Durable runs and their readers end with it.
+	life    context.Context //nolint:containedctx // Durable runs outlive the calls that start them.
+	end     context.CancelCauseFunc
+	holders sync.WaitGroup
+
 	mu       sync.Mutex
-	live     map[*Run]struct{}
-	stopping bool
+	live     map[*Run]struct{} // the ephemeral runs
+	held     int               // counts the durable ones
+	stopping chan struct{}
 	drained  chan struct{} // closed once stopping and no run is live
 }
 
-// NewManager returns a Manager with no runs.
+// NewManager returns a Manager with no runs. If it has a Store, pass it to that store's Start.
 func NewManager(config Config) *Manager {
-	return &Manager{
+	config.ParkGrace = cmp.Or(config.ParkGrace, defaultParkGrace)
+	m := &Manager{
 		config:   config,
 		programs: newCache[*engine.Program](config.CacheBytes),
 		live:     map[*Run]struct{}{},
+		stopping: make(chan struct{}),
 		drained:  make(chan struct{}),
 	}
+	m.life, m.end = context.WithCancelCause(context.Background())
+	return m
 }
 
 // Compile returns the compiled form of source. It fails as engine.Engine.Compile does.
@@ -83,49 +121,86 @@ func (m *Manager) Compile(ctx context.Context, source Source) (*engine.Program, 
 	})
 }
 
-// Drain refuses new runs, and waits for the live ones. When ctx ends it cancels those that are
-// left, and returns.
+// Drain refuses new runs, waits for the ephemeral ones to end, and hands each durable one over as
+// soon as it has no model or MCP request under way. When ctx ends it cancels the ephemeral runs that
+// are left, and drops the durable ones, which the store queues when it is closed.
 func (m *Manager) Drain(ctx context.Context) {
-	m.mu.Lock()
-	if !m.stopping && len(m.live) == 0 {
-		close(m.drained)
+	if m.config.Store != nil {
+		m.config.Store.Drain()
 	}
-	m.stopping = true
+	m.mu.Lock()
+	if !closed(m.stopping) {
+		close(m.stopping)
+	}
+	m.checkDrained()
 	m.mu.Unlock()
 
 	select {
 	case <-m.drained:
 	case <-ctx.Done():
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		for r := range m.live {
-			r.Cancel(fault.New(Stopping, "the daemon stopped before the run could finish"))
-		}
 	}
+	m.mu.Lock()
+	m.end(errLeft)
+	for r := range m.live {
+		r.Cancel(fault.New(Stopping, "the daemon stopped before the run could finish"))
+	}
+	m.mu.Unlock()
+	m.holders.Wait()
+}
+
+// HasRoom implements store.Runner.
+func (m *Manager) HasRoom() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.refusal() == nil
+}
+
+// refusal says why no more runs may be live, if that is so. It needs the lock.
+func (m *Manager) refusal() error {
+	switch {
+	case closed(m.stopping):
+		return errStopping()
+	case len(m.live)+m.held >= m.config.MaxRuns:
+		return fault.Limit("max-runs", m.config.MaxRuns, "the daemon has too many live runs")
+	default:
+		return nil
+	}
+}
+
+func errStopping() error {
+	return fault.New(Stopping, "the daemon is stopping, and starts no more runs")
 }
 
 func (m *Manager) admit(r *Run) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch {
-	case m.stopping:
-		return fault.New(Stopping, "the daemon is stopping, and starts no more runs")
-	case len(m.live) >= m.config.MaxRuns:
-		return fault.Limit("max-runs", m.config.MaxRuns, "the daemon has too many live runs")
+	err := m.refusal()
+	if err == nil {
+		m.live[r] = struct{}{}
 	}
-	m.live[r] = struct{}{}
-	return nil
+	return err
 }
 
 func (m *Manager) release(r *Run) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if _, admitted := m.live[r]; !admitted {
-		return
-	}
 	delete(m.live, r)
-	if m.stopping && len(m.live) == 0 {
+	m.checkDrained()
+}
+
+// checkDrained needs the lock.
+func (m *Manager) checkDrained() {
+	if len(m.live)+m.held == 0 && closed(m.stopping) && !closed(m.drained) {
 		close(m.drained)
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,21 +9,27 @@ import (
 	"github.com/kedid/kedid/internal/engine/model"
 )
 
-// generate puts a request to the provider. It needs the run's lock.
-func (r *Run) generate(p *pending, request *effect.Generate) {
+// attempt names a try of a model request. It needs the run's lock.
+func (r *Run) attempt(id effect.ID, request *effect.Generate) Attempt {
 	if r.requests == nil {
 		r.requests = map[effect.ID]effect.ID{}
 	}
 	// A call makes one request at a time, which goes by the ID of its first attempt.
 	if request.Attempt <= 1 {
-		r.requests[request.Call] = p.ID
+		r.requests[request.Call] = id
 	}
-	attempt := Attempt{Call: request.Call, Request: r.requests[request.Call], Number: request.Attempt}
+	return Attempt{Call: request.Call, Request: r.requests[request.Call], Number: request.Attempt}
+}
+
+// generate puts a request to the provider. It needs the run's lock.
+func (r *Run) generate(p *pending, request *effect.Generate) {
+	attempt := r.attempt(p.ID, request)
+	request.Request.Model = cmp.Or(request.Request.Model, r.model)
 	r.usage.Requests++
 
 	var onDelta func(string)
-	if r.spec.Deltas && r.outbox != nil {
-		onDelta = func(text string) { r.outbox.offer(Delta{Attempt: attempt, Text: text}) }
+	if r.spec.Deltas {
+		onDelta = func(text string) { r.events.offer(Delta{Attempt: attempt, Text: text}) }
 	}
 	r.work(p, func(ctx context.Context) effect.Completion {
 		reply, err := r.manager.config.Models.Generate(ctx, request.Request, onDelta)
@@ -46,5 +53,5 @@ func (r *Run) charge(attempt Attempt, name string, tokens *model.Usage) {
 	r.usage.Input += used.Input
 	r.usage.Cached += used.Cached
 	r.usage.Output += used.Output
-	r.outbox.add(ModelUsage{Attempt: attempt, Model: name, Usage: used})
+	r.events.add(ModelUsage{Attempt: attempt, Model: name, Usage: used})
 }

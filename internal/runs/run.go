@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +38,8 @@ type Run struct {
 	ctx     context.Context //nolint:containedctx // effect.Host.Start has no context to pass on.
 	cancel  context.CancelCauseFunc
 
+	// events is where the run's own goroutines report: its outbox, unless it is durable.
+	events    sink
 	outbox    *outbox
 	workers   sync.WaitGroup
 	completed signal
@@ -47,19 +50,35 @@ type Run struct {
 	usage       Usage
 	caller      caller
 	// requests holds, for each model call, the ID of its latest request.
-	requests    map[effect.ID]effect.ID
+	requests map[effect.ID]effect.ID
+	// model serves the requests that name none.
+	model       string
 	connections map[effect.ID]*connection
 }
 
-// New returns a run that has not started.
+// A sink takes a run's events.
+type sink interface {
+	// add takes a numbered event. It needs the run's lock.
+	add(body any)
+	// offer takes one that may be lost.
+	offer(body any)
+}
+
+// New returns an ephemeral run that has not started.
 func (m *Manager) New(ctx context.Context, spec Spec) *Run {
-	r := &Run{id: uuid.NewString(), manager: m, spec: spec, completed: newSignal(), open: map[effect.ID]*pending{}}
-	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r := m.newRun(ctx, uuid.NewString(), spec)
 	if spec.Send != nil {
 		r.outbox = newOutbox()
 	} else {
-		r.caller.gone = true
+		r.caller.gone, r.spec.Deltas = true, false
 	}
+	r.events = r.outbox
+	return r
+}
+
+func (m *Manager) newRun(ctx context.Context, id string, spec Spec) *Run {
+	r := &Run{id: id, manager: m, spec: spec, model: m.config.DefaultModel, completed: newSignal(), open: map[effect.ID]*pending{}}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	return r
 }
 
@@ -137,10 +156,7 @@ func (r *Run) execute() (json.RawMessage, error) {
 		return nil, err
 	}
 	if timeout := r.spec.Timeout; timeout > 0 {
-		timer := time.AfterFunc(timeout, func() {
-			r.Cancel(fault.New(fault.DeadlineExceeded, "the run passed its timeout of %v", timeout))
-		})
-		defer timer.Stop()
+		defer time.AfterFunc(timeout, func() { r.Cancel(r.overdue()) }).Stop()
 	}
 	program, err := r.manager.Compile(r.ctx, r.spec.Source)
 	if err != nil {
@@ -150,7 +166,17 @@ func (r *Run) execute() (json.RawMessage, error) {
 
 	input := r.spec.Input
 	input.Start, input.Seed = time.Now(), rand.Uint64()
-	return program.Run(r.ctx, host{r}, input)
+	return r.play(program, host{r}, input)
+}
+
+// play runs the program, under the operator's ceilings too.
+func (r *Run) play(program *engine.Program, h effect.Host, input engine.Input) (json.RawMessage, error) {
+	input.Ceilings = append(slices.Clip(input.Ceilings), r.manager.config.Ceilings...)
+	return program.Run(r.ctx, h, input)
+}
+
+func (r *Run) overdue() *fault.Error {
+	return fault.New(fault.DeadlineExceeded, "the run passed its timeout of %v", r.spec.Timeout)
 }
 
 // recover, when deferred, turns a panic into the failure of the run.

@@ -47,8 +47,8 @@ func newRig(t *testing.T, config Config, buffer int) rig {
 	return rig{NewManager(config).New(t.Context(), Spec{Send: send, Deltas: true}), events}
 }
 
-// play carries out the run with program in the place of a compiled one.
-func (r rig) play(program func(effect.Host) error) (Result, error) {
+// stage carries out the run with program in the place of a compiled one.
+func (r rig) stage(program func(effect.Host) error) (Result, error) {
 	return r.carryOut(func() (json.RawMessage, error) { return json.RawMessage("null"), program(host{r.Run}) })
 }
 
@@ -87,7 +87,7 @@ func TestRequestsEndAtTheirDefaultTimes(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r, start := newRig(t, Config{}, 10), time.Now()
 				var done effect.Completion
-				_, _ = r.play(func(h effect.Host) error {
+				_, _ = r.stage(func(h effect.Host) error {
 					done = r.do(h, "1", c.request)
 					return nil
 				})
@@ -106,7 +106,7 @@ func TestARefusedEditBuysNoTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, start := newRig(t, Config{}, 10), time.Now()
 		time.AfterFunc(48*time.Hour, func() { r.AnswerApproval("a", approval.Decision{Allow: true, Edit: []byte("{}")}) })
-		_, _ = r.play(func(h effect.Host) error {
+		_, _ = r.stage(func(h effect.Host) error {
 			r.do(h, "1", &effect.Approval{ID: "a"})
 			r.do(h, "2", &effect.Approval{ID: "a", EditError: "no"})
 			return nil
@@ -120,7 +120,7 @@ func TestARefusedEditBuysNoTime(t *testing.T) {
 func TestAnAbandonedRequestIsWithdrawnAndTakesNoAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, Config{}, 10)
-		_, _ = r.play(func(h effect.Host) error {
+		_, _ = r.stage(func(h effect.Host) error {
 			h.Start(effect.Effect{ID: "1", Request: &effect.ToolCall{ID: "t", Attempt: 1}})
 			if r.AnswerApproval("t", approval.Decision{Allow: true}) || r.AnswerTool("t", 2, []byte("1"), nil) {
 				t.Error("an answer of the wrong kind or attempt was taken")
@@ -150,7 +150,7 @@ func TestASlowReaderPacesTheProgramAndLosesOnlyDeltas(t *testing.T) {
 			}
 			return &model.Reply{}, nil
 		})}, 0)
-		go r.play(func(h effect.Host) error { //nolint:errcheck // The last event tells how it ended.
+		go r.stage(func(h effect.Host) error { //nolint:errcheck // The last event tells how it ended.
 			r.do(h, "1", &effect.Generate{Attempt: 1, Request: &model.Request{}})
 			for range pieces {
 				h.Emit(effect.Shown{Text: piece})
@@ -189,7 +189,7 @@ func TestAnAbsentReaderEndsTheRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r, start := newRig(t, Config{}, 0), time.Now()
-				_, err := r.play(func(h effect.Host) error {
+				_, err := r.stage(func(h effect.Host) error {
 					for range events {
 						h.Emit(effect.Shown{Text: strings.Repeat("x", 1<<20)})
 					}
@@ -220,7 +220,7 @@ func TestAPanicFailsItsRunAlone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, broken, 10)
-				if _, err := r.play(func(h effect.Host) error { return program(r, h) }); !fault.Has(err, Internal) {
+				if _, err := r.stage(func(h effect.Host) error { return program(r, h) }); !fault.Has(err, Internal) {
 					t.Errorf("got %v", err)
 				}
 			})
@@ -237,7 +237,7 @@ func TestUsageCountsFailedRequestsAndNamesAttempts(t *testing.T) {
 			}
 			return &model.Reply{Usage: &model.Usage{Input: 10, Cached: 4, Output: 5}}, nil
 		})}, 10)
-		result, _ := r.play(func(h effect.Host) error {
+		result, _ := r.stage(func(h effect.Host) error {
 			r.do(h, "1", &effect.Generate{Call: "c", Attempt: 1, Request: &model.Request{}})
 			r.do(h, "2", &effect.Generate{Call: "c", Attempt: 2, Request: &model.Request{}})
 			return r.do(h, "3", &effect.Generate{Call: "c", Attempt: 1, Request: &model.Request{}}).Err
@@ -272,7 +272,7 @@ func TestAServerStaysOpenUntilAbandonedOrTheRunEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var closed int
 		r := newRig(t, Config{Connect: func(context.Context, effect.Server) (Connection, error) { return echoServer{&closed}, nil }}, 10)
-		_, _ = r.play(func(h effect.Host) error {
+		_, _ = r.stage(func(h effect.Host) error {
 			r.do(h, "kept", &effect.Connect{})
 			if done := r.do(h, "s", &effect.Connect{}); len(done.Tools) != 2 {
 				t.Errorf("connecting gave %+v", done)
@@ -300,7 +300,7 @@ func TestAServerStaysOpenUntilAbandonedOrTheRunEnds(t *testing.T) {
 
 func TestServersAreRefusedWithoutAConnector(t *testing.T) {
 	r := newRig(t, Config{}, 10)
-	_, err := r.play(func(h effect.Host) error { return r.do(h, "1", &effect.Connect{}).Err })
+	_, err := r.stage(func(h effect.Host) error { return r.do(h, "1", &effect.Connect{}).Err })
 	if !fault.Has(err, fault.Unsupported) {
 		t.Errorf("got %v", err)
 	}

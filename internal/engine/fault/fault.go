@@ -71,6 +71,8 @@ type Error struct {
 	Classes []string
 	// Limit names the limit that was passed, if Reason is LimitExceeded.
 	Limit string
+	// Busy marks a refusal for want of room that other runs take, which waiting may cure.
+	Busy bool
 
 	// Pos is the innermost place that failed, and Source its line.
 	Pos    diag.Pos
@@ -94,6 +96,13 @@ func New(reason Reason, format string, args ...any) *Error {
 func Limit(name string, n any, what string) *Error {
 	e := New(LimitExceeded, "%s (%s is %v)", what, name, n)
 	e.Limit = name
+	return e
+}
+
+// Crowded is Limit for a limit that all runs share, and that has kept one from starting something.
+func Crowded(name string, n any, what string) *Error {
+	e := Limit(name, n, what)
+	e.Busy = true
 	return e
 }
 

@@ -67,10 +67,10 @@ func (b *budget) admit(spec Spec) (*account, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.maxWorkers > 0 && len(b.accounts) >= slots {
-		return nil, fault.Limit("max-python-workers", b.maxWorkers, "too many runs are using Python")
+		return nil, fault.Crowded("max-python-workers", b.maxWorkers, "too many runs are using Python")
 	}
 	if b.maxMemory > 0 && b.used+a.charge > memory {
-		return nil, fault.Limit("max-python-total-memory", b.maxMemory, "the runs that use Python leave no memory for another")
+		return nil, fault.Crowded("max-python-total-memory", b.maxMemory, "the runs that use Python leave no memory for another")
 	}
 	b.accounts[a] = struct{}{}
 	b.used += a.charge

@@ -1,0 +1,121 @@
+package runs
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/kedid/kedid/internal/store"
+)
+
+// claimsAtOnce bounds the calls that one transaction claims.
+const claimsAtOnce = 256
+
+// A desk finds out which of a durable run's requests are for the caller on one stream. A tool call
+// or a hook is, once the store says that the caller's process has claimed it. An approval is
+// everyone's while it is open.
+type desk struct {
+	store    *store.Store
+	scope    store.Scope
+	claimant store.Claimant
+	// claimed is set once the stream may have a claim.
+	claimed bool
+	// horizon is the run's last event when the stream came, or zero before that is known.
+	horizon int64
+	// own holds the sequences of the caller's requests that are still to be sent.
+	own map[int64]bool
+}
+
+func newDesk(s *store.Store, run, process string) *desk {
+	return &desk{store: s, scope: store.Scope{Run: run}, claimant: store.Claimant{Host: process, Stream: rand.Text()}, own: map[int64]bool{}}
+}
+
+// sort marks the requests among a feed's events that are not the caller's, which for a nil desk are
+// all. It returns those of the caller's whose events came no later than the sequence after.
+func (d *desk) sort(ctx context.Context, after int64, feed store.Feed, events []Event) (earlier []Event, err error) {
+	if d != nil && !feed.State.Finished() {
+		if earlier, err = d.collect(ctx, after, feed, events); err != nil {
+			return nil, err
+		}
+	}
+	for i, event := range events {
+		switch event.Body.(type) {
+		case ToolCall, HookCall:
+			events[i].ObserveOnly = d == nil || !d.own[event.Sequence]
+		case Approval:
+			events[i].ObserveOnly = d == nil || feed.State.Finished() || !d.own[event.Sequence] && event.Sequence <= d.horizon
+		}
+		if d != nil {
+			delete(d.own, event.Sequence)
+		}
+	}
+	return earlier, nil
+}
+
+func (d *desk) collect(ctx context.Context, after int64, feed store.Feed, events []Event) (earlier []Event, err error) {
+	var rows []store.Wait
+	claim, reclaim := slices.ContainsFunc(events, forCaller), false
+	// A run that has only started has asked nothing yet.
+	if d.horizon == 0 && feed.LastEvent > 1 {
+		if rows, err = fetch(ctx, func() ([]store.Wait, error) { return d.store.Waits(ctx, d.scope.Run) }); err != nil {
+			return nil, err
+		}
+		reclaim = slices.ContainsFunc(rows, func(w store.Wait) bool { return w.Kind == store.ToolWait || w.Kind == store.HookWait })
+		rows = slices.DeleteFunc(rows, func(w store.Wait) bool { return w.Kind != store.ApprovalWait || w.Answer != nil })
+	}
+	if d.horizon == 0 {
+		d.horizon = feed.LastEvent
+	}
+	if claim || reclaim {
+		claimed, err := d.claim(ctx, reclaim)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, claimed...)
+	}
+	for _, row := range rows {
+		record, err := decode[waitRecord](row.Payload)
+		switch {
+		case err != nil:
+			return nil, err
+		case record.Sequence > after:
+			d.own[record.Sequence] = true
+		default:
+			earlier = append(earlier, Event{Time: row.CreateTime, Body: record.Request.body()})
+		}
+	}
+	return earlier, nil
+}
+
+func forCaller(e Event) bool {
+	call, isCall := e.Body.(ToolCall)
+	_, isHook := e.Body.(HookCall)
+	return isHook || isCall && call.Toolset == ""
+}
+
+// claim takes all that is unclaimed, and with again, what the process has had before.
+func (d *desk) claim(ctx context.Context, again bool) (rows []store.Wait, err error) {
+	d.claimed = true
+	err = persist(ctx, func() (err error) {
+		if again {
+			if rows, err = d.store.Reclaim(ctx, d.claimant, d.scope); err != nil {
+				return err
+			}
+		}
+		again = true // A claim that fails may still have been made.
+		for {
+			more, err := d.store.Claim(ctx, d.claimant, d.scope, claimsAtOnce)
+			if rows = append(rows, more...); err != nil || len(more) < claimsAtOnce {
+				return err
+			}
+		}
+	})
+	return rows, err
+}
+
+// close starts the grace of what the stream has claimed. If ctx ends first, the replica's end does.
+func (d *desk) close(ctx context.Context) {
+	if d.claimed {
+		_ = persist(ctx, func() error { return d.store.Detach(ctx, d.claimant) })
+	}
+}

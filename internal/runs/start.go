@@ -1,0 +1,109 @@
+package runs
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/kedid/kedid/internal/engine"
+	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/store"
+)
+
+// A Request asks for a durable run.
+type Request struct {
+	// Spec's Send is not used, and its Source needs its Bytes.
+	Spec
+	// RequestID makes the start safe to repeat. RequestDigest tells a repeat from another request.
+	RequestID, RequestDigest string
+	// Program and Revision are set if the Source is a named program's.
+	Program      string
+	Revision     int64
+	Subject      string
+	Labels       map[string]string
+	Conversation string
+	// NoCaller fails the run at once when it needs an approval, a hook or a tool of its caller's.
+	NoCaller bool
+}
+
+// Start stores a run and executes it, or queues it if this replica has no room. If the request has
+// been made before, it returns that run. It fails as Compile and store.Store.CreateRun do.
+func (m *Manager) Start(ctx context.Context, request Request) (store.Run, error) {
+	return m.start(ctx, store.NewID(), request)
+}
+
+// StartReading is Start and then Read, but loses no delta between the two.
+func (m *Manager) StartReading(ctx context.Context, request Request, reading Reading) (*Reader, error) {
+	reader, err := m.Read(store.NewID(), reading)
+	if err != nil {
+		return nil, err
+	}
+	run, err := m.start(ctx, reader.run, request)
+	if err == nil && run.ID == reader.run {
+		return reader, nil
+	}
+	reader.Close()
+	if err != nil {
+		return nil, err
+	}
+	return m.Read(run.ID, reading)
+}
+
+func (m *Manager) start(ctx context.Context, id string, request Request) (store.Run, error) {
+	if err := m.needStore(); err != nil {
+		return store.Run{}, err
+	}
+	if closed(m.stopping) {
+		return store.Run{}, errStopping()
+	}
+	program, err := m.Compile(ctx, request.Source)
+	if err != nil {
+		return store.Run{}, err
+	}
+	if err := m.replayable(program, request.Input); err != nil {
+		return store.Run{}, err
+	}
+	spec, err := recordSpec(request.Spec)
+	if err != nil {
+		return store.Run{}, err
+	}
+	config := m.config.Engine.Config()
+	spec.Start, spec.Seed, spec.NoCaller = time.Now().UTC(), rand.Uint64(), request.NoCaller
+	spec.Limits, spec.Parallel, spec.DefaultModel = config.Limits, config.Parallel, m.config.DefaultModel
+
+	first := &store.Commit{Events: []store.Event{{Time: spec.Start, Payload: encode(recordEvent(Started{program.Warnings}))}}}
+	h := m.newHolder(id, true)
+	if h == nil {
+		first.State = store.Queued
+	}
+	run, lease, err := m.config.Store.CreateRun(ctx, store.NewRun{
+		ID: id, RequestID: request.RequestID, RequestDigest: request.RequestDigest,
+		Source: request.Source.Stored(), Program: request.Program, Revision: request.Revision, Query: request.Input.Query,
+		Subject: request.Subject, Labels: request.Labels, Conversation: request.Conversation,
+		Spec: encode(spec), First: first,
+	})
+	switch {
+	case h == nil:
+	case err != nil || lease == (store.Lease{}):
+		h.close()
+	default:
+		h.lease, h.commits = lease, 1
+		go h.hold(&store.Replay{Run: run})
+	}
+	return run, err
+}
+
+func (m *Manager) needStore() error {
+	if m.config.Store == nil {
+		return fault.New(NoStore, "this daemon has no store, and so no durable runs")
+	}
+	return nil
+}
+
+// replayable refuses Python that could reach the world by other ways than effects.
+func (m *Manager) replayable(program *engine.Program, input engine.Input) error {
+	if m.config.UnsafePython && (program.Python != nil || input.Tests || m.config.Engine.Config().ForcePython) {
+		return fault.New(fault.Unsupported, "this daemon's Python is not sandboxed, so a run that uses it must be ephemeral")
+	}
+	return nil
+}

@@ -47,10 +47,10 @@ func host(name string) store.Host {
 	return store.Host{Claimant: store.Claimant{Host: name, Stream: name}, Capacity: 2}
 }
 
-// served describes a toolset as its definitions' payloads, each followed by its hosts.
-func (r *replica) served(name string) (words []string) {
+// served describes the toolset billing as its definitions' payloads, each followed by its hosts.
+func (r *replica) served() (words []string) {
 	r.t.Helper()
-	toolset, err := r.Toolset(r.t.Context(), name)
+	toolset, err := r.Toolset(r.t.Context(), "billing")
 	ok(r.t, err)
 	for _, d := range toolset.Definitions {
 		words = slices.Concat(words, []string{string(d.Payload)}, project(d.Hosts, func(h store.Host) string { return h.Host }))
@@ -66,12 +66,12 @@ func TestToolsetRollout(t *testing.T) {
 		receive(t, hints)
 		ok(t, b.Register(t.Context(), "billing", "1", []byte("v1"), host("bob")))
 		ok(t, b.Register(t.Context(), "billing", "2", []byte("v2"), host("cy")))
-		equal(t, a.served("billing"), []string{"v2", "cy", "v1", "ann", "bob"})
+		equal(t, a.served(), []string{"v2", "cy", "v1", "ann", "bob"})
 		ok(t, b.Unregister(t.Context(), host("cy").Claimant))
 		ok(t, b.Unregister(t.Context(), host("bob").Claimant))
-		equal(t, a.served("billing"), []string{"v1", "ann"})
+		equal(t, a.served(), []string{"v1", "ann"})
 		ok(t, a.Unregister(t.Context(), host("ann").Claimant))
-		equal(t, a.served("billing"), []string{"v2"})
+		equal(t, a.served(), []string{"v2"})
 
 		ok(t, a.Register(t.Context(), "mail", "1", nil, host("di")))
 		ok(t, a.Register(t.Context(), "audit", "1", nil, host("ed")))
@@ -105,8 +105,8 @@ func TestRetention(t *testing.T) {
 		config.Retention = 2 * time.Second
 		// Retention runs first when the store is started.
 		r := &replica{Store: storetest.Open(t, config), t: t}
-		finish := func(digest string) string {
-			return r.create(store.NewRun{Source: named(digest), First: &store.Commit{State: store.Succeeded}}).Run
+		finish := func(digest string) {
+			r.create(store.NewRun{Source: named(digest), First: &store.Commit{State: store.Succeeded}})
 		}
 		for range 150 {
 			finish("old")
@@ -125,7 +125,7 @@ func TestRetention(t *testing.T) {
 		runs, _, err := r.Runs(t.Context(), store.RunFilter{}, store.Page{})
 		ok(t, err)
 		equal(t, project(runs, func(run store.Run) string { return run.ID }), []string{recent, parked})
-		equal(t, r.served("billing"), []string{"v1"})
+		equal(t, r.served(), []string{"v1"})
 		finish("old")
 		for _, digest := range []string{"shared", "pushed", "parked", "old"} {
 			ok(t, second(r.Source(t.Context(), digest)))

@@ -169,7 +169,7 @@ func TestReplicaTakenForDeadRejoins(t *testing.T) {
 	hints := r.watch(store.InboxTopic("any"))
 	ok(t, second(behind(t, config).Exec(`DELETE FROM replicas`)))
 	receive(t, hints)
-	equal(t, r.served("billing"), []string{"v1", "ann"})
+	equal(t, r.served(), []string{"v1", "ann"})
 }
 
 func TestOutageCostsNoLease(t *testing.T) {

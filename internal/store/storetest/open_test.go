@@ -85,6 +85,6 @@ func TestCloseHandsOver(t *testing.T) {
 		resumed := map[store.Lease]bool{receive(t, r.resumed): true, receive(t, r.resumed): true}
 		equal(t, resumed, map[store.Lease]bool{next(live): true, next(parked): true})
 		equal(t, r.run(live.Run).Takeovers, 0)
-		equal(t, r.served("billing"), []string{"v1"})
+		equal(t, r.served(), []string{"v1"})
 	})
 }

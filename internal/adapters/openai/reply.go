@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/openai/openai-go/v3/packages/ssestream"
+	"github.com/tidwall/sjson"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/exchange"
@@ -116,8 +117,8 @@ func finish(x *exchange.Exchange, data []byte, streamed []json.RawMessage, show 
 
 func gather(x *exchange.Exchange, output []json.RawMessage) error {
 	var text strings.Builder
-	x.Reply.Items = output
-	for _, raw := range output {
+	whole := len(output) > 0
+	for n, raw := range output {
 		var i item
 		if err := x.Decode(raw, &i); err != nil {
 			return err
@@ -127,8 +128,11 @@ func gather(x *exchange.Exchange, output []json.RawMessage) error {
 			return exchange.Truncated()
 		case i.Type == "function_call":
 			x.Reply.Calls = append(x.Reply.Calls, model.ToolCall{ID: i.CallID, Name: i.Name, Arguments: i.Arguments})
+			if strings.TrimSpace(i.Arguments) == "" { // Servers parse the history's.
+				output[n], _ = sjson.SetBytes(raw, "arguments", "{}") // It fails only for a bad path.
+			}
 		case i.Type == "reasoning" && i.Encrypted == "" && len(i.Content) == 0:
-			x.Reply.Items = nil // The server would look for it, and the items that depend on it, in its store.
+			whole = false // The server would look for it, and the items that depend on it, in its store.
 		case i.Type == "message":
 			for _, part := range i.Content {
 				if part.Type == "refusal" {
@@ -138,8 +142,8 @@ func gather(x *exchange.Exchange, output []json.RawMessage) error {
 			}
 		}
 	}
-	if x.Reply.Text = text.String(); len(output) == 0 {
-		x.Reply.Items = nil
+	if x.Reply.Text = text.String(); whole {
+		x.Reply.Items = output
 	}
 	return nil
 }

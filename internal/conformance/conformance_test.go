@@ -56,7 +56,7 @@ func TestCases(t *testing.T) {
 				t.Skip("the sandbox needs Linux")
 			}
 			t.Parallel()
-			for _, file := range []string{"language", "agents"} {
+			for _, file := range []string{"language", "agents", "corners"} {
 				for _, c := range readCases(t, "testdata/"+file+".toml") {
 					t.Run(file+"/"+c.Name, func(t *testing.T) {
 						t.Parallel()

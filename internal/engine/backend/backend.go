@@ -118,6 +118,16 @@ type Signature struct {
 	Params    []string
 	// Required counts the leading Params that have no default.
 	Required int
+	// Defaults, unless nil, has an entry for each of Params.
+	Defaults []value.Value
+	// Client marks a client's tool. Ceilings and reviewers know it by its Name and Doc.
+	Client bool
+}
+
+// A Declaration is a capability as the source declares it, which is evaluated when it is used.
+type Declaration interface {
+	Name() string
+	Evaluate() (*agent.Capability, error)
 }
 
 // Args is the value of `args`: a program's arguments, as attributes that are None when absent.

@@ -26,7 +26,7 @@ func (*clientFunction) TypeName() string { return "tool" }
 func (f *clientFunction) Tool() (*agent.Tool, error) { return f.client.Tool, nil }
 
 func (f *clientFunction) Signature() backend.Signature {
-	s := backend.Signature{Name: f.client.Tool.Name, Doc: f.client.Tool.Description}
+	s := backend.Signature{Name: f.client.Tool.Name, Doc: f.client.Tool.Description, Client: true}
 	for i, field := range f.client.Parameters.Fields {
 		s.Params = append(s.Params, field.Name)
 		if field.Required() && i == s.Required {
@@ -44,6 +44,9 @@ func (f *clientFunction) ParameterType(i int) (*types.Type, error) {
 }
 
 func (f *clientFunction) Call(args []value.Value, keywords []string) (value.Value, error) {
+	if err := f.in.Meter.Work(64 * len(f.client.Parameters.Fields)); err != nil {
+		return nil, err
+	}
 	given, err := Match(f.Signature(), args, keywords)
 	if err != nil {
 		return nil, err

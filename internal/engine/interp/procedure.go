@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kedid/kedid/internal/engine/agent"
@@ -56,7 +57,7 @@ func (p *procedure) prepare() error {
 
 // Signature implements backend.Function.
 func (p *procedure) Signature() backend.Signature {
-	s := backend.Signature{Name: p.node.Name.Name, Doc: p.node.Doc}
+	s := backend.Signature{Name: p.node.Name.Name, Doc: p.node.Doc, Defaults: p.defaults}
 	for _, param := range p.node.Params {
 		s.Params = append(s.Params, param.Name)
 		if param.Default == nil {
@@ -113,7 +114,7 @@ func (p *procedure) call(args []value.Value, keywords []string, asTool bool) (va
 
 // bind checks the arguments of a call, and binds them in its scope.
 func (p *procedure) bind(into *scope, args []value.Value, keywords []string) error {
-	if err := p.prepare(); err != nil {
+	if err := cmp.Or(p.prepare(), p.home.Meter.Work(64*len(p.node.Params))); err != nil {
 		return err
 	}
 	given, err := Match(p.Signature(), args, keywords)
@@ -136,7 +137,7 @@ func (p *procedure) bind(into *scope, args []value.Value, keywords []string) err
 		}
 		into.bind(param.Name, binding{value: v, fixed: true})
 	}
-	return p.home.Meter.Work(64 * len(p.node.Params))
+	return nil
 }
 
 // Match gives the arguments of a call their names, as Python would.
@@ -150,10 +151,15 @@ func Match(s backend.Signature, args []value.Value, keywords []string) (map[stri
 		if _, twice := given[name]; twice {
 			return nil, mistake("TypeError", "%s was given the argument %s twice", s.Name, name)
 		}
-		if i >= positional && !slices.Contains(s.Params, name) {
-			return nil, mistake("TypeError", "%s has no parameter %.80q%s", s.Name, name, diag.Suggest(name, s.Params))
-		}
 		given[name] = args[i]
+	}
+	if len(keywords) > 0 {
+		sorted := slices.Sorted(slices.Values(s.Params))
+		for _, name := range keywords {
+			if _, ok := slices.BinarySearch(sorted, name); !ok {
+				return nil, mistake("TypeError", "%s has no parameter %.80q%s", s.Name, name, diag.Suggest(name, s.Params))
+			}
+		}
 	}
 	for _, name := range s.Params[:s.Required] {
 		if _, ok := given[name]; !ok {

@@ -125,7 +125,12 @@ func (b *block) lookUp(id syntax.Ident) (value.Value, error) {
 }
 
 func (b *block) unknown(name string) error {
-	return mistake("NameError", "unknown name %q%s", name, diag.Suggest(name, b.Names()))
+	names := b.Names()
+	// Python may catch the mistake, and make it again and again.
+	if err := b.Meter.Work(64 * len(names)); err != nil {
+		return err
+	}
+	return mistake("NameError", "unknown name %q%s", name, diag.Suggest(name, names))
 }
 
 func (b *block) declare(s *syntax.Declare) error {

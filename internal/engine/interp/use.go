@@ -103,7 +103,7 @@ func (b *block) asUsable(v value.Value) (u usable, err error) {
 	case *agent.Capability:
 		u.capability = v
 	case *capability:
-		u.capability, err = v.evaluate()
+		u.capability, err = v.Evaluate()
 	case *agent.Profile:
 		u.profile = v
 	default:
@@ -179,7 +179,11 @@ func singleMember(member syntax.Stmt) string {
 	return ""
 }
 
-func (c *capability) evaluate() (made *agent.Capability, err error) {
+// Name implements backend.Declaration.
+func (c *capability) Name() string { return c.node.Name.Name }
+
+// Evaluate implements backend.Declaration.
+func (c *capability) Evaluate() (made *agent.Capability, err error) {
 	name := c.node.Name
 	err = c.home.during(&c.node.Name, func(u *usage) error {
 		if made = u.evaluated[c]; made != nil {

@@ -3,6 +3,7 @@ package python
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/backend"
@@ -20,12 +21,14 @@ type Backend struct {
 	engine *Engine
 	worker conn
 
-	// greeting holds the arguments of the first operation, until that is sent.
-	greeting   []value.Value
+	greeting   *greeting // nil once it has been sent
 	operations int
 	nesting    task.Local[int]
 	printed    int
 	broken     error
+	// waited is how long the worker has taken since the run's clock came to read clock.
+	waited time.Duration
+	clock  time.Time
 
 	// fragments are those that the worker has compiled, and files holds their files.
 	fragments map[*syntax.Python]*fragment
@@ -202,8 +205,8 @@ func (b *Backend) Check(v value.Value, t *types.Type) (value.Value, error) {
 // Decode reads JSON as a value of t.
 func (b *Backend) Decode(data json.RawMessage, t *types.Type, mode types.Mode) (value.Value, error) {
 	if !t.Native() {
-		// Whatever its type, the same text is JSON, and it may nest as deeply.
-		if _, err := types.Decode(data, types.Any, mode, b.Meter.Nesting); err != nil {
+		// The worker is not trusted to judge the parts that Go can, such as a client's types.
+		if _, err := types.Decode(data, types.NativePart(t), mode, b.Meter.Nesting); err != nil {
 			return nil, err
 		}
 		return one[value.Value](b, "decode", string(data), annotation{t}, mode == types.Strict)

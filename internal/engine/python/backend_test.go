@@ -3,11 +3,9 @@ package python
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"math/big"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -265,6 +263,17 @@ func TestEndlessWorkEndsThatRunAlone(t *testing.T) {
 	})
 }
 
+func TestPrintingDoesNotRenewTheWallClockLimit(t *testing.T) {
+	e := newEngine(t, func(c *worker.Config) { c.Wall = time.Second })
+	err := inRun(t, e, newRun(t.Context(), new(deafHost), 1), func(b *Backend) error {
+		_, err := b.Eval(fence("import time\nfor _ in range(50):\n time.sleep(0.1)\n print('still here')"), variables{})
+		return err
+	})
+	if err == nil || fault.From(err).Limit != "max-python-wall" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestARunEndsWithItsContext(t *testing.T) {
 	e := newEngine(t, nil)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -333,38 +342,6 @@ with ThreadPoolExecutor(4) as pool:
 	})
 }
 
-func TestRowsAndScores(t *testing.T) {
-	mustRun(t, newEngine(t, nil), func(b *Backend) error {
-		for code, want := range map[string]string{
-			`[("a", {"k": 1}), ((1, 2), 3), ("b", None), ("c", 1), ["d", {}], ((1,), [2])]`: `'a' {'k': 1}; (1, 2) 3; 'b'; ('c', 1); ['d', {}]; ((1,), [2]); `,
-			`{"a": {"k": 1}}`: `'a' {'k': 1}; `,
-			`"ab"`:            "a dataset must hold rows, not be str",
-		} {
-			dataset, _ := b.Eval(fence("return "+code), variables{})
-			rows, err := b.Rows(dataset)
-			var got strings.Builder
-			for _, row := range rows {
-				text, _ := b.Eval(fence("return repr(v) + (f' {e}' if has else '') + '; '"), variables{"v": row.Value, "e": row.Expected, "has": row.HasExpected})
-				fmt.Fprint(&got, text)
-			}
-			if err != nil {
-				got.WriteString(err.Error())
-			}
-			if got.String() != want {
-				t.Errorf("%s has the rows %s, want %s", code, &got, want)
-			}
-		}
-		for code, want := range map[string]string{"True": "1  false", "(2.5, 'good')": "2.5 good false", "'1'": "0  true", "float('nan')": "0  true"} {
-			result, _ := b.Eval(fence("return "+code), variables{})
-			score, feedback, err := b.Score(result)
-			if got := fmt.Sprintf("%v %s %t", score, feedback, err != nil); got != want {
-				t.Errorf("%s scores %s, want %s", code, got, want)
-			}
-		}
-		return nil
-	})
-}
-
 func TestAnalyze(t *testing.T) {
 	at := func(line, col int) diag.Pos { return diag.Pos{File: "main.kedi", Line: line, Col: col} }
 	prelude := &syntax.Python{Pos: at(2, 1), Form: syntax.Prelude, Code: "import os.path\ndef f():\n global made\n made = rate\nraise SystemExit"}
@@ -386,66 +363,6 @@ func TestAnalyze(t *testing.T) {
 	want := "main.kedi:20:3: SyntaxError: the code is nested too deeply\nmain.kedi:13:3: SyntaxError: 'break' outside loop"
 	if mistakes.Error() != want {
 		t.Errorf("got %s\nwant %s", mistakes, want)
-	}
-}
-
-// BenchmarkRun times what a run waits for: a warm worker, and the first answer from it.
-func BenchmarkRun(b *testing.B) {
-	e := newEngine(b, nil)
-	if err := e.Pool().Check(b.Context()); err != nil {
-		b.Fatal(err)
-	}
-	for b.Loop() {
-		b.StopTimer()
-		time.Sleep(20 * time.Millisecond) // for the pool to refill
-		run := newRun(b.Context(), new(deafHost), 1)
-		b.StartTimer()
-		if err := inRun(b, e, run, func(python *Backend) error {
-			_, err := python.Eval(fence("return n + 1"), variables{"n": 1.0})
-			b.StopTimer()
-			return err
-		}); err != nil {
-			b.Fatal(err)
-		}
-		b.StartTimer()
-	}
-}
-
-// BenchmarkWaitingRun reports the memory that is a worker's alone, once it has made a type and a tool.
-func BenchmarkWaitingRun(b *testing.B) {
-	if runtime.GOOS != "linux" {
-		b.Skip("only Linux tells what a process shares")
-	}
-	e := newEngine(b, nil)
-	for b.Loop() {
-		if err := inRun(b, e, newRun(b.Context(), new(deafHost), 1), func(python *Backend) error {
-			scope := variables{"pid": nil}
-			tool, err := python.Eval(fence(`
-import os, pydantic
-class Finding(pydantic.BaseModel):
-    score: float
-def file(finding: Finding): ...
-pid = os.getpid()
-return file
-`), scope)
-			if err == nil {
-				_, _, err = python.Usable(tool)
-			}
-			if err != nil {
-				return err
-			}
-			usage, err := os.ReadFile(fmt.Sprintf("/proc/%v/smaps_rollup", scope["pid"]))
-			if err != nil {
-				return err
-			}
-			var kib float64
-			_, dirty, _ := strings.Cut(string(usage), "Private_Dirty:")
-			_, err = fmt.Sscan(dirty, &kib)
-			b.ReportMetric(kib/1024, "MiB/run")
-			return err
-		}); err != nil {
-			b.Fatal(err)
-		}
 	}
 }
 

@@ -27,6 +27,9 @@ func (b *Backend) callback(op string, args []value.Value) ([]value.Value, error)
 		return b.lookup(scope, args[1:])
 	case op == "visible" && inScope:
 		return b.visible(scope, args[1:])
+	case op == "names" && inScope:
+		names := scope.Names()
+		return appendStrings(nil, names), b.Meter.Work(len(names))
 	case op == "store" && inScope:
 		return b.store(scope, args[1:])
 	case op == "call" && isFunction:

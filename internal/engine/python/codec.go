@@ -186,7 +186,7 @@ func (e *encoder) host(v value.Value) wireValue {
 	case backend.Function:
 		signature := v.Signature()
 		w.Kind, w.Text = "function", signature.Name
-		items = appendStrings([]value.Value{signature.Doc, signature.Required}, signature.Params)
+		items = appendStrings([]value.Value{signature.Doc, signature.Required, shownDefaults(signature)}, signature.Params)
 	case backend.Args:
 		w.Kind = "args"
 		for _, name := range slices.Sorted(maps.Keys(v)) {
@@ -196,9 +196,23 @@ func (e *encoder) host(v value.Value) wireValue {
 		w.Kind, w.Text = "profile", v.Name
 	case *agent.Capability:
 		w.Kind, w.Text = "capability", v.Name
+	case backend.Declaration:
+		w.Kind, w.Text = "capability", v.Name()
 	}
 	w.Items = e.all(items...)
 	return w
+}
+
+// shownDefaults returns names and defaults in turn. It leaves out Go's own objects, since a function
+// may be its own default.
+func shownDefaults(s backend.Signature) *value.List {
+	var flat value.List
+	for i, v := range s.Defaults {
+		if _, isHandle := v.(*handle); i >= s.Required && (isHandle || isScalar(v)) {
+			flat.Items = append(flat.Items, s.Params[i], v)
+		}
+	}
+	return &flat
 }
 
 func appendStrings(values []value.Value, texts []string) []value.Value {

@@ -14,14 +14,12 @@ import (
 	"embed"
 	"io/fs"
 	"runtime"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/python/worker"
 	"github.com/kedid/kedid/internal/engine/task"
-	"github.com/kedid/kedid/internal/engine/value"
 )
 
 //go:embed src/kedi/*.py src/kedid_runtime/*.py
@@ -33,6 +31,7 @@ type Engine struct {
 	pool   *worker.Pool
 
 	collecting     sync.Mutex
+	lastCollection time.Time // when it began
 	nextCollection time.Time
 }
 
@@ -69,21 +68,21 @@ func (e *Engine) Start(ctx context.Context, run Run) (*Backend, error) {
 		return nil, err
 	}
 	b := newBackend(ctx, e, w, run)
-	var seed value.Value
-	if e.config.Sandbox {
-		seed = strconv.FormatUint(run.Seed, 10)
-	}
-	b.greeting = []value.Value{w.Root(), run.Meter.ValueBytes, seed}
+	b.greeting = &greeting{Root: w.Root(), MaxValue: run.Meter.ValueBytes, Seed: run.Seed}
 	return b, nil
 }
 
 // collect finds out which handles are dead. Programs can bring that about, so it takes at most a
-// fifth of the time, and those who want more wait.
+// fifth of the time, and those who want more wait. All who wait share the next one.
 func (e *Engine) collect() {
+	asked := time.Now()
 	e.collecting.Lock()
 	defer e.collecting.Unlock()
+	if e.lastCollection.After(asked) {
+		return
+	}
 	time.Sleep(time.Until(e.nextCollection))
-	start := time.Now()
+	e.lastCollection = time.Now()
 	runtime.GC()
-	e.nextCollection = time.Now().Add(4 * time.Since(start))
+	e.nextCollection = time.Now().Add(4 * time.Since(e.lastCollection))
 }

@@ -20,7 +20,15 @@ type outgoing struct {
 	Drop  []int       `json:"drop,omitempty"`
 	Error *wireError  `json:"error,omitempty"`
 	// Now is the run's clock, in microseconds.
-	Now int64 `json:"now,omitempty"`
+	Now      int64     `json:"now,omitempty"`
+	Greeting *greeting `json:"greeting,omitempty"`
+}
+
+// A greeting tells a worker of its run. It goes with the first frame.
+type greeting struct {
+	Root     string `json:"root"`
+	MaxValue int    `json:"max_value"`
+	Seed     uint64 `json:"seed"`
 }
 
 // An incoming frame is a callback, or ends the operation if it has no Op.

@@ -134,8 +134,6 @@ func FuzzFrames(f *testing.F) {
 		func(b *Backend) error { _, err := b.Schema(foreign); return err },
 		func(b *Backend) error { _, err := b.Annotate(foreign, object); return err },
 		func(b *Backend) error { _, err := b.Check(object, types.Int); return err },
-		func(b *Backend) error { _, err := b.Rows(object); return err },
-		func(b *Backend) error { _, _, err := b.Score(object); return err },
 	}
 	f.Fuzz(func(t *testing.T, script string) {
 		for i, use := range uses {
@@ -146,4 +144,30 @@ func FuzzFrames(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestGoJudgesItsOwnPartsOfAMixedType(t *testing.T) {
+	order := types.NewRecord("Order", types.Field{Name: "count", Type: types.Int})
+	foreign := types.NewForeign("Note", &handle{id: 1})
+	mixed := types.NewRecord("Answer",
+		types.Field{Name: "orders", Type: types.NewList(order)},
+		types.Field{Name: "notes", Type: types.NewSet(foreign), Default: &handle{id: 2}, HasDefault: true},
+		types.Field{Name: "either", Type: types.NewUnion(order, foreign), Optional: true})
+	const acceptsAll = `{"args":[{"k":"handle","id":3}]}`
+
+	for data, valid := range map[string]bool{
+		`{"orders": [{"count": "1"}]}`:                          true,
+		`{"orders": [], "notes": [{"a": []}], "either": [1.5]}`: true,
+		`{"orders": [{"count": "many"}], "notes": []}`:          false,
+		`{"orders": [], "notes": 1}`:                            false,
+		`{}`:                                                    false,
+	} {
+		err := against(t.Context(), acceptsAll, func(b *Backend) error {
+			_, err := b.Decode(json.RawMessage(data), mixed, types.Lax)
+			return err
+		})
+		if _, refused := errors.AsType[types.Violations](err); refused == valid || valid && err != nil {
+			t.Errorf("%s gave %v", data, err)
+		}
+	}
 }

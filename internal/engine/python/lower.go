@@ -58,6 +58,9 @@ func (b *Backend) usable(v value.Value, depth int) (*agent.Tool, *agent.Capabili
 		return tool, nil, err
 	case *agent.Capability:
 		return nil, v, nil
+	case backend.Declaration:
+		capability, err := v.Evaluate()
+		return nil, capability, err
 	case *handle:
 		if b.tools[v] != nil || b.capabilities[v] != nil {
 			return b.tools[v], b.capabilities[v], nil

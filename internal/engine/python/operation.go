@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
@@ -27,12 +28,6 @@ type operation struct {
 
 // do has the worker carry out op, and returns the results.
 func (b *Backend) do(op string, args ...value.Value) ([]value.Value, error) {
-	if greeting := b.greeting; greeting != nil {
-		b.greeting = nil
-		if _, err := b.do("start", greeting...); err != nil {
-			return nil, err
-		}
-	}
 	nesting := b.nesting.Get(b.Tasks) + 1
 	if nesting > nestingPerCall*(b.Meter.CallDepth+1) {
 		return nil, b.Tasks.Escalate(fault.Limit("max-call-depth", b.Meter.CallDepth, "Python and Kedi call each other too deeply"))
@@ -100,7 +95,7 @@ func (o *operation) run(frame outgoing, args []value.Value) ([]value.Value, erro
 			return nil, o.failure(in.Error)
 		case in.Op == "":
 			return results, nil
-		case o.stopped != nil && in.Op != "lookup" && in.Op != "visible":
+		case o.stopped != nil && in.Op != "lookup" && in.Op != "visible" && in.Op != "names":
 			return nil, o.stopped // Python tries to carry on, so its greenlet is never resumed.
 		}
 
@@ -142,6 +137,7 @@ func (o *operation) exchange(frame outgoing, values []value.Value) (*incoming, e
 
 func (o *operation) send(frame outgoing, values []value.Value) (err error) {
 	frame.ID, frame.Now = o.id, o.Tasks.Now().UnixMicro()
+	frame.Greeting, o.greeting = o.greeting, nil
 	if o.handles.garbage >= maxGarbage {
 		if err := o.Meter.Work(sweepCost); err != nil {
 			return err
@@ -162,8 +158,23 @@ func (o *operation) send(frame outgoing, values []value.Value) (err error) {
 	return o.worker.Send(data)
 }
 
+// await returns the worker's next frame. The waits between two effects add up, or a worker could
+// stay for ever by saying something now and then.
+func (b *Backend) await() ([]byte, error) {
+	if now := b.Tasks.Now(); !now.Equal(b.clock) {
+		b.clock, b.waited = now, 0
+	}
+	began := time.Now()
+	data, err := b.worker.Receive(b.ctx)
+	b.waited += time.Since(began)
+	if wall := b.engine.config.Wall; err == nil && wall > 0 && b.waited > wall {
+		return nil, fault.Limit("max-python-wall", wall, "Python took too long to answer")
+	}
+	return data, err
+}
+
 func (o *operation) receive() (*incoming, error) {
-	data, err := o.worker.Receive(o.ctx)
+	data, err := o.await()
 	if err != nil {
 		if _, known := errors.AsType[*fault.Error](err); !known {
 			err = cmp.Or(o.Tasks.Err(), err) // which explains why the context has ended

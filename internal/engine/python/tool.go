@@ -118,12 +118,15 @@ func restated(fn backend.Function, d *toolDescription) (*agent.Tool, error) {
 	if d.GivenSchema != nil || d.Retries > 0 {
 		return nil, fault.New(fault.Program, "%s is not a Python function, so Python cannot set its schema or retries", original.Name)
 	}
-	tool := *original
+	tool, signature := *original, fn.Signature()
 	tool.Sequential = tool.Sequential || d.Sequential
-	if signature := fn.Signature(); d.Name != signature.Name {
+	if d.Name != signature.Name {
 		tool.Name = d.Name
 	}
 	tool.Description = cmp.Or(d.Description, tool.Description)
+	if signature.Client && (tool.Name != original.Name || tool.Description != original.Description) {
+		return nil, fault.New(fault.Program, "%s is a client's tool, so Python cannot change its name or description", original.Name)
+	}
 	if d.Risk != nil {
 		tool.Risk = max(tool.Risk, *d.Risk)
 	}

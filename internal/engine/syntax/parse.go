@@ -50,6 +50,7 @@ func (p *parser) decode(src []byte) bool {
 		return true
 	}
 	pos := diag.Pos{File: p.path, Line: 1, Col: 1}
+	text = lineEnds.Replace(text)
 	for i, r := range text {
 		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
 			break
@@ -62,8 +63,11 @@ func (p *parser) decode(src []byte) bool {
 	return false
 }
 
+// lineEnds takes a lone CR for the end of a line, as Python does.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func splitLines(text string) []string {
-	return strings.Split(strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n"), "\n")
+	return strings.Split(strings.TrimSuffix(lineEnds.Replace(text), "\n"), "\n")
 }
 
 // A context says where a statement stands, which decides what it may be.

@@ -169,6 +169,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	for name, save := range map[string]func(string) string{
 		"CRLF":      func(src string) string { return strings.ReplaceAll(src, "\n", "\r\n") },
+		"CR":        func(src string) string { return strings.ReplaceAll(src, "\n", "\r") },
 		"BOM":       func(src string) string { return "\ufeff" + src },
 		"UTF-16LE":  utf16(unicode.LittleEndian),
 		"UTF-16BE":  utf16(unicode.BigEndian),

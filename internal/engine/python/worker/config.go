@@ -1,8 +1,8 @@
 // Package worker runs Python in processes that are cheap to start and safe to hand to strangers.
 //
 // A [Pool] starts one zygote, which imports everything once and then forks a [Worker] for each run.
-// The zygote imports the module [Config.Main], calls its warm() if it has one, and in each worker,
-// once that is confined, calls
+// The zygote imports the module [Config.Main], calls its warm() if it has one, and before that, in a
+// sandboxed pool, its before_sandbox(). In each worker, once that is confined, it calls
 //
 //	serve(channel)
 //
@@ -42,7 +42,7 @@ type Config struct {
 
 	MaxWorkers  int           // max-python-workers: an eighth more are kept for Spec.Reserved
 	CPU         time.Duration // max-python-cpu: of a worker's whole life, rounded up to seconds
-	Wall        time.Duration // max-python-wall: of one Receive
+	Wall        time.Duration // max-python-wall: of one Receive; a run adds up those between two effects
 	Memory      int64         // max-python-memory: what a worker may map beyond the zygote; Linux only
 	TotalMemory int64         // max-python-total-memory: what all workers really use
 	MaxFrame    int           // max-python-frame: zero means the default

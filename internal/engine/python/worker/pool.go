@@ -10,6 +10,9 @@ import (
 	"github.com/kedid/kedid/internal/engine/fault"
 )
 
+// refillDelay lets a run that took a worker from a full pool start before a fork competes with it.
+const refillDelay = 3 * time.Millisecond
+
 // A Pool starts workers. It is safe for concurrent use.
 type Pool struct {
 	cfg    Config
@@ -172,8 +175,12 @@ func (g *generation) keepWarm(ctx context.Context) {
 			sleep(ctx, time.Second)
 			continue
 		}
+		full := len(g.warm) == cap(g.warm)
 		select {
 		case g.warm <- w:
+			if full {
+				sleep(ctx, refillDelay)
+			}
 		case <-ctx.Done():
 			_ = w.Close()
 		}

@@ -29,7 +29,7 @@ class ProfileDefinition:
 
 @dataclass(frozen=True, eq=False)
 class DeclaredCapability:
-    """A capability that a client declared, which Python may nest in its own."""
+    """A capability that a client or the source declared, which Python may nest in its own."""
 
     name: str
 

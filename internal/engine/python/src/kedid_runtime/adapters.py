@@ -89,8 +89,21 @@ def decode(data: str, annotation: object, strict: bool) -> object:
         raise mismatch(error) from None
 
 
+class _Methods(dict[Any, Any]):
+    """Finds a generator's methods on demand: binding them all would copy the pages they lie in."""
+
+    def __init__(self, generator: GenerateJsonSchema) -> None:
+        self._generator = generator
+
+    def __missing__(self, kind: str) -> Any:
+        return getattr(self._generator, kind.replace("-", "_") + "_schema")
+
+
 class _Generator(GenerateJsonSchema):
     """Writes records closed, and leaves out titles that only repeat a field's name."""
+
+    def build_schema_type_to_method(self) -> dict[Any, Any]:
+        return _Methods(self)
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False

@@ -102,8 +102,14 @@ def describe(error: BaseException) -> Message:
     _causes[message] = error
     if len(_causes) > _MAX_CAUSES:
         del _causes[next(iter(_causes))]
-    classes = [c.__name__ for c in type(error).__mro__ if c not in (BaseException, object)]
+    classes = [class_name(c) for c in type(error).__mro__ if c not in (BaseException, object)]
     return {**described, "message": message, "classes": classes}
+
+
+def class_name(cls: type) -> str:
+    """Return the name by which Go matches a class. Only a built-in one has a built-in's name."""
+    name = cls.__name__
+    return name if getattr(builtins, name, cls) is cls else f"{cls.__module__}.{name}"
 
 
 def _message(error: BaseException) -> str:

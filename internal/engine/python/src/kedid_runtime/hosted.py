@@ -110,7 +110,7 @@ class _Default:
 DEFAULT = _Default()
 
 
-def _function(name: str, doc: str, required: int, *params: str) -> object:
+def _function(name: str, doc: str, required: int, defaults: list[object], *params: str) -> object:
     def function(*args: object, **kwargs: object) -> object:
         given = {key: value for key, value in kwargs.items() if value is not DEFAULT}
         return namespaces.call(function, len(given), *given, *args, *given.values())
@@ -119,11 +119,14 @@ def _function(name: str, doc: str, required: int, *params: str) -> object:
     function.__doc__ = doc or None
     function.__module__ = "kedi"
     function.__annotations__ = {}
+    shown = wire.pairs(defaults)
     kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
     try:
         signature = inspect.Signature(
             [
-                inspect.Parameter(param, kind, default=empty if i < required else DEFAULT)
+                inspect.Parameter(
+                    param, kind, default=empty if i < required else shown.get(param, DEFAULT)
+                )
                 for i, param in enumerate(params)
             ]
         )

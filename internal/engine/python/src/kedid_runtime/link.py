@@ -24,6 +24,7 @@ _MAX_PRINTED = 8 << 10
 _PROMPT_LINES = 1000
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 class Channel(Protocol):
@@ -138,7 +139,7 @@ class Link:
         self._channel.send(_encode(frame).encode(errors="replace"))
 
     def _receive(self) -> Message:
-        message: Message = json.loads(self._channel.receive())
+        message: Message = _decode(self._channel.receive().decode())[0]
         self.turn, self.now = message["id"], message.get("now", 0)
         return message
 

@@ -12,7 +12,7 @@ import kedi
 from kedi import _hooks, _tools
 from kedi._tools import Function, ToolSpec
 from kedid_runtime import calls, wire, writing
-from kedid_runtime.failures import RefusalError
+from kedid_runtime.failures import RefusalError, class_name
 from kedid_runtime.link import Message
 from kedid_runtime.parameters import Parameters
 
@@ -64,7 +64,7 @@ def tool(obj: Function | ToolSpec) -> list[object]:
         "description": spec.description or declaration.description or _docstring(body),
         "risk": spec.risk or (declaration.risk if hasattr(spec.fn, "__kedi_tool__") else None),
         "retries": declaration.retries,
-        "retry_on": None if retry_on is None else [cls.__name__ for cls in retry_on],
+        "retry_on": None if retry_on is None else [class_name(cls) for cls in retry_on],
         "sequential": spec.sequential,
         "body": references.add(body),
         "resolver": None if spec.risk_resolver is None else references.add(spec.risk_resolver),
@@ -136,4 +136,4 @@ def _handlers(event: str, given: object) -> tuple[_hooks.Handler, ...]:
 
 
 def exception(obj: object) -> str:
-    return obj.__name__ if isinstance(obj, type) and issubclass(obj, Exception) else ""
+    return class_name(obj) if isinstance(obj, type) and issubclass(obj, Exception) else ""

@@ -10,8 +10,8 @@ from typing_extensions import Buffer
 
 import kedi
 import kedi.agent_adapter
-from kedid_runtime import adapters, checking, facts, namespaces, operations, records, wire, writing
-from kedid_runtime.compiler import FENCE, Source
+from kedid_runtime import adapters, checking, facts, operations, records, replayable, wire, writing
+from kedid_runtime.compiler import FENCE
 from kedid_runtime.link import Channel, link
 from kedid_runtime.parameters import Parameters
 
@@ -46,20 +46,27 @@ def serve(channel: Channel) -> None:
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
 
 
-def _rehearse() -> None:
-    """Run a fragment. A worker in the pool thus copies ahead the pages that a run will write."""
-    source = Source("<kedid>/rehearsal", "rehearsal", 1, 1, FENCE, "n += 1\nreturn [n, len('')]")
-    source.code()
-    with namespaces.operation():
-        results = namespaces.evaluate(source, None, ["n"], ["n", 1])
-    json.loads(json.dumps([wire.encode(result) for result in results[1:]]))
-
-
 def warm() -> None:
     """Use what most runs use, so that all share its lazy imports, caches and specialised code."""
     for _ in range(8):
         _exercise()
         _rehearse()
+
+
+def before_sandbox() -> None:
+    replayable.install()
+
+
+def _rehearse() -> None:
+    """Run a fragment. A worker in the pool thus copies ahead the pages that a run will write."""
+    replayable.start(0)
+    text = "n += 1\nreturn [n, len('')]"
+    source, *_ = operations.compiled("<kedid>/rehearsal", "rehearsal", 1, 1, FENCE, text)
+    args = [wire.encode(source), {"k": "None"}] + [
+        {"k": "list", "items": [wire.encode(item) for item in items]} for items in (["n"], ["n", 1])
+    ]
+    json.loads(json.dumps(operations.perform({"op": "eval", "args": args})))
+    wire.drop_all()
 
 
 def _exercise() -> None:

@@ -6,13 +6,11 @@ operation ends.
 """
 
 import builtins
-import dataclasses
 import itertools
 import re
 import sys
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from types import FunctionType
 from typing import Any
 
@@ -22,17 +20,12 @@ from kedid_runtime.failures import ask
 from kedid_runtime.link import BetweenOperationsError, link
 
 BUILTINS: dict[str, Any] = {**vars(builtins), **typenames.GLOBALS}
+# The interpreter itself reads these from the dict of built-ins, whatever its class.
+_DIRECT = {name: BUILTINS[name] for name in ("__import__", "getattr", "iter", "reversed")}
 
 _NOTHING: Any = object()
 
-
-@dataclasses.dataclass
-class _Operation:
-    fragment: "Fragment | None" = None
-    touched: dict[int, "Fragment"] = dataclasses.field(default_factory=dict)  # by id()
-
-
-_operations: dict[int, _Operation] = {}
+_operations: dict[int, "Operation"] = {}
 _preludes: dict[str, "Prelude"] = {}
 
 
@@ -68,8 +61,7 @@ class _Builtins(dict[str, Any]):
     """Leads back to the globals: a class body reads those as a plain dict, and then looks here."""
 
     def __init__(self, namespace: Namespace) -> None:
-        # The interpreter itself reads these from the dict directly.
-        super().__init__({n: BUILTINS[n] for n in ("__import__", "getattr", "iter", "reversed")})
+        super().__init__(_DIRECT)
         self._namespace = weakref.ref(namespace)
 
     def __missing__(self, name: str) -> Any:
@@ -115,7 +107,7 @@ class Fragment(Namespace):
         self.prelude = prelude
         self._scope = scope
         self._fetched: dict[str, object] = {}  # variables and built-ins, as they were read
-        self._private = set(self)  # names whose writes go no further
+        self._private = set(dict.keys(self))  # names whose writes go no further
         self._unknown: set[str] = set()  # names that are not variables
 
     def __missing__(self, name: str) -> Any:
@@ -123,6 +115,24 @@ class Fragment(Namespace):
             self[name] = self._fetched[name] = BUILTINS[name]
             return self[name]
         return super().__missing__(name)
+
+    def copy(self) -> dict[str, Any]:
+        """Return all that the fragment can name, built-ins aside. This waits for every variable."""
+        self.fetch(ask("names", self._scope) if self._scope else ())
+        held = dict.items(self.prelude), dict.items(self)
+        return {name: value for items in held for name, value in items if name != SOURCE}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.copy())
+
+    def keys(self) -> Any:
+        return self.copy().keys()
+
+    def values(self) -> Any:
+        return self.copy().values()
+
+    def items(self) -> Any:
+        return self.copy().items()
 
     def find(self, name: str) -> Any:
         if (value := self.variable(name)) is not _NOTHING:
@@ -151,7 +161,9 @@ class Fragment(Namespace):
         self._take(wanted, found)
 
     def _take(self, names: Iterable[str], found: dict[str, object]) -> None:
-        self._unknown.update(name for name in names if name not in found)
+        for name in names:
+            if name not in found:
+                self._unknown.add(name)
         self._fetched.update(found)
         self.update(found)
 
@@ -189,12 +201,16 @@ class Fragment(Namespace):
             return [result]  # They need to know which of the writes Go passes over.
         writes = self._writes()
         self.forget()
+        _operations[link.turn].touched.pop(id(self), None)
         return [result, *itertools.chain(*writes.items())]
 
     def _writes(self) -> dict[str, object]:
         if "args" in self._fetched and not dict.__contains__(self, "args"):
             raise NameError("args cannot be deleted")
-        return {n: v for n, v in self.items() if n not in self._private and self._written(n)}
+        private, fetched = self._private, self._fetched.get
+        return {
+            n: v for n, v in dict.items(self) if n not in private and v is not fetched(n, _NOTHING)
+        }
 
     def flush(self) -> None:
         """Store what has been written."""
@@ -205,8 +221,9 @@ class Fragment(Namespace):
 
     def forget(self) -> None:
         """Drop all that Go may have changed."""
-        for name in [n for n in self if n not in self._private or not self._written(n)]:
-            del self[name]
+        for name, value in list(dict.items(self)):
+            if name not in self._private or value is self._fetched.get(name, _NOTHING):
+                del self[name]
         self._fetched.clear()
         self._unknown &= self._private
 
@@ -269,19 +286,25 @@ def prelude_name(file: str, name: str) -> list[object]:
     return [prelude[name]] if not name.startswith("__") and dict.__contains__(prelude, name) else []
 
 
-@contextmanager
-def operation() -> Iterator[None]:
-    """Surround an operation, whose writes are stored only if it succeeds."""
-    turn = link.turn
-    touched = _operations.setdefault(turn, _Operation()).touched
-    try:
-        yield
-        for fragment in list(touched.values()):
-            fragment.flush()
-    finally:
-        del _operations[turn]
-        for fragment in touched.values():
-            fragment.forget()
+class Operation:
+    """Surrounds an operation, whose writes are stored only if it succeeds."""
+
+    fragment: Fragment | None = None
+
+    def __enter__(self) -> None:
+        self.touched: dict[int, Fragment] = {}  # by id()
+        self._turn = link.turn
+        _operations[self._turn] = self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None:
+                for fragment in list(self.touched.values()):
+                    fragment.flush()
+        finally:
+            del _operations[self._turn]
+            for fragment in self.touched.values():
+                fragment.forget()
 
 
 def call(*args: object) -> object:

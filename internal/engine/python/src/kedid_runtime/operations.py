@@ -11,13 +11,13 @@ from kedid_runtime import (
     attaching,
     calls,
     checking,
-    evals,
     facts,
     failures,
     history,
     lowering,
     modules,
     namespaces,
+    records,
     replayable,
     typenames,
     wire,
@@ -28,17 +28,16 @@ from kedid_runtime.link import Message
 from kedid_runtime.parameters import Parameters
 
 
-def _start(root: str, max_value: int, seed: str | None) -> None:
+def _start(root: str, max_value: int, seed: int) -> None:
     sys.path.insert(0, root)
     writing.Limit.size = max_value
-    if seed is not None:
-        replayable.start(seed)
+    replayable.start(seed)
 
 
-def _compile(*fragment: Any) -> list[object]:
+def compiled(*fragment: Any) -> list[object]:
     """Return a fragment's Source, how many names it binds, those, and its first reads."""
     source = Source(*fragment)
-    if (folder := os.path.dirname(source.path)) not in sys.path:
+    if os.path.isabs(folder := os.path.dirname(source.path)) and folder not in sys.path:
         sys.path.insert(0, folder)
     source.code()
     if source.form == PRELUDE:
@@ -59,6 +58,11 @@ def _close(iterator: object) -> None:
         close()
 
 
+def _field(record: object, name: str) -> object:
+    """A capture may have the name of any attribute, even __class__."""
+    return vars(record)[name] if isinstance(record, records.Record) else getattr(record, name)
+
+
 def _type_name(annotation: Any) -> str | None:
     """Return the name of a type, having refused any constraint that does not fit."""
     if not adapters.is_type(annotation):
@@ -73,12 +77,11 @@ def _str(value: object) -> str:
 
 
 _ONE_RESULT: dict[str, Callable[..., object]] = {
-    "start": _start,
     "analyze": facts.analyze,
     "call": lambda fn, *args: fn(*args),
     "iterate": iter,
     "close": _close,
-    "field": getattr,
+    "field": _field,
     "adopt": lambda value: value,
     "copy": copy.deepcopy,
     "type": _type_name,
@@ -102,7 +105,7 @@ _ONE_RESULT: dict[str, Callable[..., object]] = {
     "run condition": history.run_condition,
 }
 _MANY_RESULTS: dict[str, Callable[..., Iterable[object]]] = {
-    "compile": _compile,
+    "compile": compiled,
     "eval": namespaces.evaluate,
     "prelude": namespaces.prelude_name,
     "next": _next,
@@ -113,16 +116,16 @@ _MANY_RESULTS: dict[str, Callable[..., Iterable[object]]] = {
     "hooks": lowering.hooks,
     "module": modules.exports,
     "part": attaching.part,
-    "rows": evals.rows,
-    "score": evals.score,
 }
 
 
 def perform(message: Message) -> Message:
     """Carry out an operation, and return the frame that ends it."""
     op = message["op"]
+    if "greeting" in message:
+        _start(**message["greeting"])
     try:
-        with namespaces.operation():
+        with namespaces.Operation():
             args = wire.accept(message)
             many = _MANY_RESULTS.get(op)
             results = list(many(*args)) if many else [_ONE_RESULT[op](*args)]

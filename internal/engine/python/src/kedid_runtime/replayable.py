@@ -16,14 +16,23 @@ from kedid_runtime.link import link
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _type_modified = ctypes.pythonapi.PyType_Modified
 _blocks = itertools.count()
-_seed = ""
+_seed = 0
+_installed = False
 
 
-def start(seed: str) -> None:
-    global _seed  # noqa: PLW0603
-    _seed = seed
+def install() -> None:
+    """Do this in the zygote, so that all workers share the pages that it changes."""
+    global _installed  # noqa: PLW0603
+    _installed = True
     _replace_randomness()
     _replace_clock()
+
+
+def start(seed: int) -> None:
+    global _seed, _blocks
+    _seed, _blocks = seed, itertools.count()
+    if _installed:
+        random.seed(seed)
 
 
 def _urandom(size: int) -> bytes:
@@ -41,7 +50,6 @@ def _replace_randomness() -> None:
     vars(os)["urandom"] = vars(random)["_urandom"] = _urandom
     setattr(random.Random, "seed", seed)  # noqa: B010
     vars(random)["seed"] = vars(random)["_inst"].seed
-    random.seed()
 
 
 def _seconds() -> float:

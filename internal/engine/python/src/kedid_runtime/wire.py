@@ -53,6 +53,10 @@ def drop(handles: Iterable[int]) -> None:
         del _objects[handle]
 
 
+def drop_all() -> None:
+    drop(list(_objects))
+
+
 def encode(obj: object) -> Message:
     if (scalar := _ENCODERS.get(type(obj))) and (encoded := scalar(obj)):
         return encoded

@@ -59,10 +59,10 @@ def die_with(parent: int) -> None:
 
 class Memory(NamedTuple):
     mapped: int
-    resident: int
+    anonymous: int  # what a child has resident from the start
 
 
 def memory() -> Memory:
     """Measure this process, in bytes. getrusage would count the daemon's peak from before exec."""
-    pages = Path("/proc/self/statm").read_bytes().split()[:2]
-    return Memory(*(int(count) * resource.getpagesize() for count in pages))
+    mapped, resident, of_files, *_ = map(int, Path("/proc/self/statm").read_bytes().split())
+    return Memory(mapped * resource.getpagesize(), (resident - of_files) * resource.getpagesize())

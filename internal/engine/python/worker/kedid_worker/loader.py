@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from importlib.machinery import ModuleSpec
 
@@ -46,6 +47,9 @@ class Importer:
 def boot(config: Config) -> None:
     # A collection would leave holes in pages that children share, and filling one copies the page.
     gc.disable()
+    if config["seccomp"] is not None:
+        # Fork handlers would copy many pages in each worker, and have no thread to clean up after.
+        vars(os)["register_at_fork"] = lambda **_: None
     sys.meta_path.insert(0, Importer(config["sources"]))
 
     from kedid_worker import zygote

@@ -4,19 +4,22 @@ import base64
 import gc
 import io
 import os
+import random
 import resource
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from kedid_worker import linux, selftest, stdlib
+from kedid_worker import linux, selftest
 from kedid_worker.channel import DESCRIPTOR, Channel
 from kedid_worker.config import Config
 from kedid_worker.sandbox import Sandbox, limit
 
 # The twin of exitOutOfMemory in worker.go.
 _OUT_OF_MEMORY = 86
+# Taken before a main module can replace it.
+_entropy = os.urandom
 
 
 class Worker:
@@ -28,7 +31,6 @@ class Worker:
         self._cpu = config["cpu"]
         self._sandbox = None
         if config["seccomp"] is not None:
-            stdlib.preload()
             os.environ.clear()
             # A service manager may signal every process at once. Only the daemon ends these.
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -72,6 +74,7 @@ class Worker:
             limit(resource.RLIMIT_AS, self._address_space)
         if self._sandbox:
             self._sandbox.enter(root)
+            random.seed(int.from_bytes(_entropy(32)))  # as its fork handler would have
         else:
             os.close(root)
             os.register_at_fork(after_in_child=_drop_channel)

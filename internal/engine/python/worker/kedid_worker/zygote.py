@@ -11,7 +11,7 @@ import socket
 import struct
 import sys
 
-from kedid_worker import linux
+from kedid_worker import heap, linux, stdlib
 from kedid_worker.channel import DESCRIPTOR, Channel
 from kedid_worker.config import Config
 from kedid_worker.worker import Worker
@@ -91,18 +91,27 @@ class Zygote:
                 continue  # started by an import
             del self._pids[worker]
             cpu = int((usage.ru_utime + usage.ru_stime) * 1e9)
-            growth = usage.ru_maxrss * 1024 - linux.memory().resident if linux.RUNNING else 0
+            growth = usage.ru_maxrss * 1024 - linux.memory().anonymous if linux.RUNNING else 0
             self._control.sendall(_EVENT.pack(_EXITED, worker, status, cpu, growth))
 
 
 def _prepare(config: Config) -> Worker:
     module = importlib.import_module(config["main"])
-    if warm := getattr(module, "warm", None):
-        warm()
+    sandboxed = config["seccomp"] is not None
+    if sandboxed:
+        getattr(module, "before_sandbox", lambda: None)()
+        stdlib.preload()
+        gc.collect()
+        heap.fill_holes()
+    getattr(module, "warm", lambda: None)()
     worker = Worker(config, module.serve)
     sys.stdout.flush()
+    if sandboxed:
+        gc.collect()
     # Frozen objects are never scanned, so a collection in a child does not copy their pages.
     gc.freeze()
+    if sandboxed:
+        heap.fill_holes()
     return worker
 
 

@@ -24,20 +24,27 @@ type Compiled struct {
 
 // Compile checks a program, and runs nothing in it. Mistakes come as an [*Error] with Diagnostics.
 func (c *Client) Compile(ctx context.Context, program *Program) (*Compiled, error) {
-	return c.compile(ctx, program, nil)
+	return c.compile(ctx, program, &kediv1.CompileRequest{})
 }
 
 // Explain is Compile that also tells what the model calls of a run may do. The query is as in an [Input].
 func (c *Client) Explain(ctx context.Context, program *Program, query string) (*Compiled, error) {
-	return c.compile(ctx, program, &query)
+	return c.compile(ctx, program, &kediv1.CompileRequest{Explain: &query})
 }
 
-func (c *Client) compile(ctx context.Context, program *Program, explain *string) (*Compiled, error) {
+// CompileFor is Compile that also warns of what each call's model cannot enforce, or will refuse.
+// The model is as in an [Input].
+func (c *Client) CompileFor(ctx context.Context, program *Program, model string) (*Compiled, error) {
+	return c.compile(ctx, program, &kediv1.CompileRequest{Model: &model})
+}
+
+func (c *Client) compile(ctx context.Context, program *Program, request *kediv1.CompileRequest) (*Compiled, error) {
 	defined, err := define(program)
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.programs.Compile(ctx, &kediv1.CompileRequest{Program: defined.program, Explain: explain}, callOptions...)
+	request.Program = defined.program
+	response, err := c.programs.Compile(ctx, request, callOptions...)
 	if err != nil {
 		return nil, statusError(err)
 	}

@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 
+	"github.com/kedid/kedid/client"
 	"github.com/kedid/kedid/cmd/kedi/internal/gather"
 	"github.com/kedid/kedid/cmd/kedi/internal/terminal"
 )
 
 type checkCommand struct {
 	programFlags
+	Model string `placeholder:"PROVIDER:NAME" help:"Also warn of what this model, or one that the source names, cannot enforce or will refuse."`
 }
 
 // A verdict is what `kedi check --json` prints of a program that can run.
@@ -20,7 +22,7 @@ type verdict struct {
 
 func (c *checkCommand) Run(ctx context.Context, screen *terminal.Screen) error {
 	return c.open(screen, gather.Options{}, func(s *session) error {
-		compiled, err := s.client.Compile(ctx, s.program)
+		compiled, err := c.compile(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -37,4 +39,11 @@ func (c *checkCommand) Run(ctx context.Context, screen *terminal.Screen) error {
 		screen.Print(terminal.Line(c.File) + " is valid, and " + python)
 		return nil
 	})
+}
+
+func (c *checkCommand) compile(ctx context.Context, s *session) (*client.Compiled, error) {
+	if c.Model == "" {
+		return s.client.Compile(ctx, s.program)
+	}
+	return s.client.CompileFor(ctx, s.program, c.Model)
 }

@@ -31,7 +31,10 @@ type CompileRequest struct {
 	Program *Program `protobuf:"bytes,1,opt,name=program,proto3" json:"program,omitempty"`
 	// Asks for an Explanation, which takes longer, of the run that has this as its Start's `query`.
 	// Set it to the empty string for the entry.
-	Explain       *string `protobuf:"bytes,2,opt,name=explain,proto3,oneof" json:"explain,omitempty"`
+	Explain *string `protobuf:"bytes,2,opt,name=explain,proto3,oneof" json:"explain,omitempty"`
+	// Asks for warnings of what each call's model cannot enforce, or will refuse, in the schemas that
+	// are known without a run. It is as a Start's `model`; the empty string is the daemon's default.
+	Model         *string `protobuf:"bytes,3,opt,name=model,proto3,oneof" json:"model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +79,13 @@ func (x *CompileRequest) GetProgram() *Program {
 func (x *CompileRequest) GetExplain() string {
 	if x != nil && x.Explain != nil {
 		return *x.Explain
+	}
+	return ""
+}
+
+func (x *CompileRequest) GetModel() string {
+	if x != nil && x.Model != nil {
+		return *x.Model
 	}
 	return ""
 }
@@ -569,12 +579,14 @@ var File_kedi_v1_program_service_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_program_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dkedi/v1/program_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19kedi/v1/explanation.proto\x1a\x15kedi/v1/failure.proto\x1a\x15kedi/v1/program.proto\"o\n" +
+	"\x1dkedi/v1/program_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19kedi/v1/explanation.proto\x1a\x15kedi/v1/failure.proto\x1a\x15kedi/v1/program.proto\"\x9e\x01\n" +
 	"\x0eCompileRequest\x122\n" +
 	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramB\x06\xbaH\x03\xc8\x01\x01R\aprogram\x12\x1d\n" +
-	"\aexplain\x18\x02 \x01(\tH\x00R\aexplain\x88\x01\x01B\n" +
+	"\aexplain\x18\x02 \x01(\tH\x00R\aexplain\x88\x01\x01\x12#\n" +
+	"\x05model\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80\bH\x01R\x05model\x88\x01\x01B\n" +
 	"\n" +
-	"\b_explain\"\xef\x01\n" +
+	"\b_explainB\b\n" +
+	"\x06_model\"\xef\x01\n" +
 	"\x0fCompileResponse\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x125\n" +
 	"\vdiagnostics\x18\x02 \x03(\v2\x13.kedi.v1.DiagnosticR\vdiagnostics\x12)\n" +

@@ -112,7 +112,7 @@ func loadFirst(preview *agent.Preview, g *agent.Grant) (names []string) {
 }
 
 func (x *explainer) tool(t *agent.Tool) Tool {
-	tool := Tool{Name: t.Name, Kind: cmp.Or(x.kinds[t], "client"), RiskMayRise: t.Classify != nil || t.MCP, AlwaysAsk: t.AlwaysAsk}
+	tool := Tool{Name: t.Name, Kind: cmp.Or(x.kinds[t], "client"), Parameters: t.Parameters, RiskMayRise: t.Classify != nil || t.MCP, AlwaysAsk: t.AlwaysAsk}
 	if t.MCP {
 		tool.Name, tool.Kind = t.Description, "mcp"
 	}

@@ -8,6 +8,7 @@ package explain
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	"github.com/kedid/kedid/internal/approval"
@@ -36,6 +37,8 @@ type Call struct {
 	// Kind is "template", "invoke", "claim" or "task".
 	Kind      string
 	Procedure string
+	// Targets are what the answer is to fill.
+	Targets []*syntax.Target
 	// Agents are the ways in which the call may be configured.
 	Agents []Agent
 }
@@ -81,6 +84,8 @@ type Tool struct {
 	Name string
 	// Kind is "client", "procedure", "built-in", "runtime", "python", or "mcp" for all of a server's.
 	Kind string
+	// Parameters is a JSON Schema, or nil if only a run can tell.
+	Parameters json.RawMessage
 	// Owners are capabilities, outermost first. LoadFirst are those of them that withhold the tool.
 	Owners, LoadFirst []string
 	// Risk is nil if only a run can tell. RiskMayRise says that arguments can raise it.

@@ -157,9 +157,9 @@ func (x *explainer) statement(b *block, stmt syntax.Stmt) {
 	case *syntax.Procedure:
 		x.pending = append(x.pending, procedureAt{s, *b})
 	case *syntax.Template:
-		x.prompt(b, "template", s.Pos, s.Text)
+		x.prompt(b, "template", s.Pos, s.Text, s.Text.Captures()...)
 	case *syntax.Invoke:
-		x.prompt(b, "invoke", s.Pos, s.Text)
+		x.prompt(b, "invoke", s.Pos, s.Text, s.Target)
 	case *syntax.Task:
 		x.arguments(b, s.Text)
 		x.record(b, "task", s.Pos, x.task(b.variants, s.Child.Name))
@@ -190,9 +190,9 @@ func (x *explainer) condition(b *block, cond syntax.Expr) {
 	}
 }
 
-func (x *explainer) prompt(b *block, kind string, pos diag.Pos, text *syntax.Text) {
+func (x *explainer) prompt(b *block, kind string, pos diag.Pos, text *syntax.Text, targets ...*syntax.Target) {
 	x.arguments(b, text)
-	x.record(b, kind, pos, x.agents(b.variants, nil, 0))
+	x.record(b, kind, pos, x.agents(b.variants, nil, 0), targets...)
 }
 
 func (x *explainer) arguments(b *block, text *syntax.Text) {
@@ -205,15 +205,15 @@ func (x *explainer) arguments(b *block, text *syntax.Text) {
 func (x *explainer) completions(b *block, node syntax.Node) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		if text, ok := node.(*syntax.Text); ok && len(text.Captures()) > 0 {
-			x.record(b, "template", text.Pos, x.agents(b.variants, nil, 0))
+			x.record(b, "template", text.Pos, x.agents(b.variants, nil, 0), text.Captures()...)
 		}
 		return x.err == nil
 	})
 }
 
-func (x *explainer) record(b *block, kind string, pos diag.Pos, agents []Agent) {
+func (x *explainer) record(b *block, kind string, pos diag.Pos, agents []Agent, targets ...*syntax.Target) {
 	x.grow(kind, pos.File, b.procedure)
-	x.calls = append(x.calls, Call{Pos: pos, Kind: kind, Procedure: b.procedure, Agents: agents})
+	x.calls = append(x.calls, Call{Pos: pos, Kind: kind, Procedure: b.procedure, Targets: targets, Agents: agents})
 }
 
 // direct lists the tools of clients and built-in modules that code mentions.

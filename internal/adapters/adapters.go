@@ -9,12 +9,12 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/kedid/kedid/internal/adapters/httpcall"
-	"github.com/kedid/kedid/internal/adapters/scripted"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
@@ -24,7 +24,9 @@ import (
 type Config struct {
 	// Getenv gives the providers' endpoints and keys. Nil means os.Getenv.
 	Getenv func(string) string
-	// DefaultModel serves requests that name none. It may be empty.
+	// File, if set, has named providers, aliases, a default and an allow-list.
+	File string
+	// DefaultModel, if set, takes the place of the File's default.
 	DefaultModel string
 	// Scripts holds the file that scripted:NAME plays, by NAME.
 	Scripts map[string]string
@@ -35,110 +37,115 @@ type Config struct {
 
 // A Registry is a model.Provider that passes each request to the provider named in its Model.
 type Registry struct {
-	defaultModel string
-	providers    map[string]lookup
-	client       *http.Client
+	settings
+	providers map[string]*provider
+	// permitted matches the models that may be called, as "provider:name". Nil permits all.
+	permitted *regexp.Regexp
+	client    *http.Client
 }
 
-// A lookup finds what serves the named model of one provider, or says why nothing does.
-type lookup func(name string) (model.Provider, error)
-
-// New reads the scripts and checks the form of the default model. A provider that is not set up is
-// an error only once one of its models is called.
+// New reads the operator's files and checks the models that they name. A provider that lacks its
+// key is an error only once one of its models is called.
 func New(config Config) (*Registry, error) {
 	if config.Getenv == nil {
 		config.Getenv = os.Getenv
 	}
-	scripts, err := loadScripts(config)
+	r := &Registry{client: httpcall.NewClient(httpcall.DefaultLimits)}
+	scripts, err := scriptedProvider(config)
 	if err != nil {
 		return nil, err
 	}
-	r := &Registry{defaultModel: config.DefaultModel, client: httpcall.NewClient(httpcall.DefaultLimits)}
-	r.providers = map[string]lookup{"scripted": scripts}
+	r.providers = map[string]*provider{scripts.name: scripts}
 	for prefix, kind := range kinds {
 		e, err := kind.fromEnvironment(config.Getenv)
-		e.Client, e.AnyExtras = r.client, config.AnyScriptPath
-		r.providers[prefix] = func(string) (model.Provider, error) {
-			if err != nil {
-				return nil, err
-			}
-			return kind.open(e), nil
-		}
+		r.providers[prefix] = r.httpProvider(config, prefix, prefix, e, err)
+		r.providers[prefix].configured = e.Key != nil || config.Getenv(kind.urlVariable) != ""
 	}
-	if r.defaultModel != "" {
-		if _, _, err := r.split(r.defaultModel); err != nil {
+	if config.File != "" {
+		if err := r.configure(config); err != nil {
 			return nil, err
 		}
 	}
+	if r.Default = cmp.Or(config.DefaultModel, r.Default); r.Default != "" {
+		if _, _, err := r.resolve(r.Default); err != nil {
+			return nil, err
+		}
+	}
+	r.permit()
 	return r, nil
 }
 
 // Close drops the connections that are kept for reuse.
 func (r *Registry) Close() { r.client.CloseIdleConnections() }
 
-// Generate passes the request on. A failure's message begins with the model's name.
+// Generate passes the request on, once its provider has room. A failure's message begins with the model's name.
 func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta func(string)) (*model.Reply, error) {
-	prefix, name, err := r.split(cmp.Or(request.Model, r.defaultModel))
+	p, name, err := r.resolve(cmp.Or(request.Model, r.Default))
 	if err != nil {
 		return nil, err
 	}
-	provider, err := r.providers[prefix](name)
-	if err != nil {
-		return nil, unknown("%s:%s: %v", prefix, name, err)
+	full := p.name + ":" + name
+	if r.permitted != nil && !r.permitted.MatchString(full) {
+		choices := slices.Concat(slices.Sorted(maps.Keys(r.Aliases)), r.Allow)
+		return nil, unknown("the model %q is not permitted here; those that are: %s", full, strings.Join(append(choices, "the default"), ", "))
 	}
+	adapter, err := p.open(name)
+	if err = cmp.Or(p.problem, err); err != nil {
+		return nil, unknown("%s: %v", full, err)
+	}
+	if p.places != nil {
+		if err := p.places.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer p.places.Release(1)
+	}
+
 	routed := *request
 	routed.Model = name
-	reply, err := provider.Generate(ctx, &routed, onDelta)
+	reply, err := adapter.Generate(ctx, &routed, onDelta)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
-		failure.Message = fmt.Sprintf("%s:%s: %s", prefix, name, failure.Message)
+		failure.Message = full + ": " + failure.Message
 	}
 	return reply, err
 }
 
-// split reads "provider:name" or "provider/name". The name may hold either mark.
-func (r *Registry) split(full string) (prefix, name string, err error) {
-	const maxLength = 1024
-	if full == "" {
-		return "", "", unknown("no model is set: pass --model, or write `> model:` in the program, with a name such as openai-chat:gpt-4.1 or ollama:qwen3")
+// Review implements model.Reviewer. It needs no key.
+func (r *Registry) Review(request *model.Request) []model.Caveat {
+	p, name, err := r.resolve(cmp.Or(request.Model, r.Default))
+	if err != nil || p.api == scriptedAPI {
+		return nil
 	}
-	if len(full) > maxLength || strings.ContainsFunc(full, unicode.IsControl) {
-		return "", "", unknown("a model's name is one line of at most %d bytes, unlike %.64q", maxLength, full)
+	adapter, _ := p.open(name) // It is nil only if the URL is wrong.
+	reviewer, ok := adapter.(model.Reviewer)
+	if !ok {
+		return nil
+	}
+	routed := *request
+	routed.Model = name
+	return reviewer.Review(&routed)
+}
+
+// resolve reads an alias, "provider:name" or "provider/name". The name may hold either mark.
+func (r *Registry) resolve(full string) (p *provider, name string, err error) {
+	const maxLength = 1024
+	switch full = cmp.Or(r.Aliases[full], full); {
+	case full == "":
+		return nil, "", unknown("no model is set: pass --model, or write `> model:` in the program, with a name such as openai:gpt-4.1 or ollama:qwen3")
+	case len(full) > maxLength || strings.ContainsFunc(full, unicode.IsControl):
+		return nil, "", unknown("a model's name is one line of at most %d bytes, unlike %.64q", maxLength, full)
+	}
+	i := strings.IndexAny(full, ":/")
+	if i >= 0 && i < len(full)-1 && r.providers[full[:i]] != nil {
+		return r.providers[full[:i]], full[i+1:], nil
 	}
 	known := slices.Sorted(maps.Keys(r.providers))
-	i := strings.IndexAny(full, ":/")
 	if i < 0 || i == len(full)-1 {
-		return "", "", unknown("the model %q must be written provider:name, where provider is one of %s", full, strings.Join(known, ", "))
+		return nil, "", unknown("the model %q is no alias, so it must be written provider:name, where provider is one of %s%s",
+			full, strings.Join(known, ", "), diag.Suggest(full, slices.Collect(maps.Keys(r.Aliases))))
 	}
-	prefix, name = full[:i], full[i+1:]
-	if r.providers[prefix] == nil {
-		hint := diag.Suggest(prefix, known)
-		return "", "", unknown("the model %q has an unknown provider, not one of %s%s", full, strings.Join(known, ", "), hint)
-	}
-	return prefix, name, nil
+	return nil, "", unknown("the model %q has an unknown provider, not one of %s%s", full, strings.Join(known, ", "), diag.Suggest(full[:i], known))
 }
 
 func unknown(format string, args ...any) error {
 	return &model.Error{Reason: fault.UnknownModel, Message: fmt.Sprintf(format, args...)}
-}
-
-func loadScripts(config Config) (lookup, error) {
-	names := slices.Sorted(maps.Keys(config.Scripts))
-	scripts := map[string]*scripted.Script{}
-	for _, name := range names {
-		script, err := scripted.Load(config.Scripts[name])
-		if err != nil {
-			return nil, fmt.Errorf("script %s: %w", name, err)
-		}
-		scripts[name] = script
-	}
-	return func(name string) (model.Provider, error) {
-		switch {
-		case scripts[name] != nil:
-			return scripts[name], nil
-		case config.AnyScriptPath:
-			return scripted.Load(name)
-		default:
-			return nil, fmt.Errorf("the daemon was given no --script of that name%s", diag.Suggest(name, names))
-		}
-	}, nil
 }

@@ -28,9 +28,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	kedi = filepath.Join(dir, "kedi")
-	// As `make build` does it, so that the two share the build cache.
-	build := exec.Command("go", "build", "-trimpath", "-o", kedi, "../../cmd/kedi")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	build := exec.Command("go", "build", "-o", kedi, "../../cmd/kedi")
 	build.Stderr = os.Stderr
 	status := 1
 	if build.Run() == nil {

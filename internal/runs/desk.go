@@ -33,7 +33,12 @@ func newDesk(s *store.Store, run, process string) *desk {
 // sort marks the requests among a feed's events that are not the caller's, which for a nil desk are
 // all. It returns those of the caller's whose events came no later than the sequence after.
 func (d *desk) sort(ctx context.Context, after int64, feed store.Feed, events []Event) (earlier []Event, err error) {
-	if d != nil && !feed.State.Finished() {
+	switch {
+	case d == nil || feed.State.Finished():
+	case feed.State == store.Stalled:
+		// The stream is about to end, and could take no result. If the run goes on after all, start over.
+		d.horizon = 0
+	default:
 		if earlier, err = d.collect(ctx, after, feed, events); err != nil {
 			return nil, err
 		}

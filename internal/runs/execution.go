@@ -192,6 +192,7 @@ func (x *execution) Emit(event effect.Event) {
 
 // Uphold implements effect.Host.
 func (x *execution) Uphold(today effect.Verdict) effect.Verdict {
+	defer x.manager.probe(x)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.replay.recalls() {
@@ -211,11 +212,13 @@ func (x *execution) Next(ctx context.Context) (effect.Completion, error) {
 		if completion, ok := x.recallCompletion(); ok {
 			return completion, nil
 		}
-		if x.flush(); ctx.Err() != nil {
+		x.flush()
+		if x.manager.probe(x); ctx.Err() != nil {
 			break
 		}
 		if completion, ok := x.take(); ok {
 			if completion, ok = x.journal(completion); ok {
+				x.manager.probe(x)
 				return completion, nil
 			}
 			continue

@@ -92,6 +92,8 @@ type Manager struct {
 	life    context.Context //nolint:containedctx // Durable runs outlive the calls that start them.
 	end     context.CancelCauseFunc
 	holders sync.WaitGroup
+	// probe lets a test stop a durable run after an entry of its journal, or after a commit.
+	probe func(*execution)
 
 	mu       sync.Mutex
 	live     map[*Run]struct{} // the ephemeral runs
@@ -107,6 +109,7 @@ func NewManager(config Config) *Manager {
 		config:   config,
 		programs: newCache[*engine.Program](config.CacheBytes),
 		live:     map[*Run]struct{}{},
+		probe:    func(*execution) {},
 		stopping: make(chan struct{}),
 		drained:  make(chan struct{}),
 	}

@@ -23,13 +23,16 @@ import (
 type Config struct {
 	Listen   string            `default:"127.0.0.1:7450" help:"Address to serve on, which must be a loopback one."`
 	Model    string            `help:"Model for programs that name none." placeholder:"PROVIDER:NAME"`
+	Models   string            `help:"TOML file of providers, aliases and the models that are permitted." placeholder:"FILE"`
 	Scripts  map[string]string `name:"script" help:"Offer the replies in a file as the model scripted:NAME." placeholder:"NAME=PATH"`
 	Parallel Parallel          `default:"on" help:"Model calls of one run at once: a number above 1, on (${parallel}) or off."`
 	LogLevel zapcore.Level     `default:"info" help:"Least level to log: debug, info, warn or error."`
-	Drain    time.Duration     `default:"25s" help:"How long live runs may take to finish once the daemon is told to stop."`
+	Drain    time.Duration     `default:"25s" help:"How long ephemeral runs and model requests may take to finish once the daemon is told to stop."`
 
 	Backend      string `default:"auto" enum:"auto,python," help:"Which programs run on Python: auto for those that need it, or python for all."`
 	UnsafePython bool   `help:"Run Python without the sandbox. Any caller then has this process's rights."`
+
+	Storage `embed:"" group:"Storage"`
 
 	MCPConfig         string        `group:"MCP" name:"mcp-config" help:"File that lists, as mcpServers in JSON, the servers that programs may use." placeholder:"FILE"`
 	MaxMCPConnections Count         `group:"MCP" name:"max-mcp-connections" default:"256" help:"Servers open at once, over all runs."`
@@ -75,6 +78,8 @@ type Config struct {
 	ownDir      string
 	user        workspace.User
 	warmWorkers int
+	// local is set for the daemon inside a command, which opens no store.
+	local bool
 }
 
 // Parse reads a Config from flags and the environment. For --help it prints the help and exits.
@@ -144,7 +149,7 @@ func (c *Config) Validate() error {
 	case c.Drain < 0 || c.MaxPythonCPU < 0 || c.MaxPythonWall < 0:
 		return errors.New("--drain, --max-python-cpu and --max-python-wall cannot be negative")
 	default:
-		return nil
+		return c.validate()
 	}
 }
 

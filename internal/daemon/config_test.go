@@ -104,7 +104,7 @@ func TestOnlyLoopbackIsServed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, err := New(mustParse(t), zap.NewNop())
+	d, err := New(mustParse(t, "--data", t.TempDir()), zap.NewNop())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 
 	"github.com/kedid/kedid/internal/adapters"
 	"github.com/kedid/kedid/internal/engine"
@@ -19,6 +21,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/script"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/server"
+	"github.com/kedid/kedid/internal/store"
 )
 
 // farewell is how long calls get to send their last words, once no run is left.
@@ -26,12 +29,16 @@ const farewell = 2 * time.Second
 
 // A Daemon serves the API once.
 type Daemon struct {
-	log     *zap.Logger
-	drain   time.Duration
-	python  *python.Engine
-	scripts *script.Engine
-	runs    *runs.Manager
-	server  *server.Server
+	log       *zap.Logger
+	drain     time.Duration
+	heartbeat time.Duration
+	store     *store.Store // nil in a Local
+	place     []zap.Field  // where the store is, for the log
+	models    *adapters.Registry
+	python    *python.Engine
+	scripts   *script.Engine
+	runs      *runs.Manager
+	server    *server.Server
 }
 
 // New returns a Daemon, whose resources Serve releases.
@@ -42,12 +49,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	if config.Getenv == nil {
 		config.Getenv = os.Getenv
 	}
-	models, err := adapters.New(adapters.Config{
-		Getenv:        config.Getenv,
-		DefaultModel:  config.Model,
-		Scripts:       config.Scripts,
-		AnyScriptPath: config.ownDir != "",
-	})
+	models, err := config.Registry()
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +58,12 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		return nil, err
 	}
 
-	d := &Daemon{log: log, drain: config.Drain}
+	d := &Daemon{log: log, models: models, drain: config.Drain, heartbeat: config.Heartbeat}
+	if !config.local {
+		if err := d.openStore(config.Storage); err != nil {
+			return nil, err
+		}
+	}
 	workers := worker.Config{
 		Python:      pyenv.Find,
 		Sandbox:     !config.UnsafePython,
@@ -79,7 +86,12 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 			User:        config.user,
 		}),
 		Models:         models,
+		DefaultModel:   models.Default,
 		Connect:        connect,
+		Store:          d.store,
+		Define:         server.Define,
+		ParkGrace:      config.ParkGrace,
+		UnsafePython:   config.UnsafePython,
 		Log:            log,
 		MaxRuns:        int(config.MaxRuns),
 		MaxValueBytes:  int(config.MaxValueBytes),
@@ -88,11 +100,22 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		MaxMCPCall:     config.MaxMCPCall,
 		CacheBytes:     int(config.MaxCacheBytes),
 	})
-	d.server, err = server.New(server.Config{Runs: d.runs, Log: log, MaxStartWait: config.MaxStartWait})
+	d.server, err = server.New(server.Config{Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait})
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
+}
+
+// Registry returns the providers and models that c configures.
+func (c *Config) Registry() (*adapters.Registry, error) {
+	return adapters.New(adapters.Config{
+		Getenv:        c.Getenv,
+		File:          c.Models,
+		DefaultModel:  c.Model,
+		Scripts:       c.Scripts,
+		AnyScriptPath: c.ownDir != "",
+	})
 }
 
 // Listen opens a TCP address that a Daemon may serve.
@@ -114,24 +137,45 @@ func checkLoopback(address net.Addr) error {
 	return nil
 }
 
-// Serve answers calls until ctx ends. It then lets live runs finish for as long as Config.Drain,
-// cancels the rest, and returns once all has stopped. It closes the listener.
+// Serve answers calls and executes stored runs until ctx ends. It then hands its durable runs over,
+// lets the ephemeral ones finish for as long as Config.Drain, and returns once all has stopped.
+// It closes the listener.
 func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
-	if err := checkLoopback(listener.Addr()); err != nil {
+	err := checkLoopback(listener.Addr())
+	if err == nil && d.store != nil {
+		err = d.store.Start(context.WithoutCancel(ctx), d.runs)
+	}
+	if err != nil {
 		d.stop()
-		return errors.Join(err, listener.Close())
+		return errors.Join(err, listener.Close(), d.close())
 	}
-	d.log.Info("serving", zap.Stringer("address", listener.Addr()))
-	failed := make(chan error, 1)
-	go func() { failed <- d.server.Serve(listener) }()
+	d.log.Info("serving", append([]zap.Field{zap.Stringer("address", listener.Addr())}, d.place...)...)
 
-	var err error
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var tasks sync.WaitGroup
+	tasks.Go(func() {
+		defer stop()
+		if err = d.server.Serve(listener); errors.Is(err, grpc.ErrServerStopped) {
+			err = nil
+		}
+	})
+	if d.store != nil {
+		tasks.Go(func() { d.watchStore(ctx) })
 	}
+	<-ctx.Done()
 	d.log.Info("stopping", zap.Duration("drain", d.drain))
 	d.stop()
+	tasks.Wait()
+	return errors.Join(err, d.close())
+}
+
+func (d *Daemon) close() error {
+	d.models.Close()
+	var err error
+	if d.store != nil {
+		err = d.store.Close()
+	}
 	return errors.Join(err, d.python.Close(), d.scripts.Close())
 }
 

@@ -22,6 +22,7 @@ import (
 )
 
 // A Local is a daemon inside this process, for a command that runs a program on its own.
+// It has no store, so its runs are ephemeral.
 type Local struct {
 	// Conn is the only way to reach it.
 	Conn *grpc.ClientConn
@@ -83,7 +84,7 @@ func localConfig(dir string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	config.Drain, config.UnsafePython = 0, !sandbox
+	config.local, config.Drain, config.UnsafePython = true, 0, !sandbox
 	if !sandbox {
 		if config.ownDir, err = filepath.Abs(dir); err != nil {
 			return Config{}, fmt.Errorf("finding the program's folder: %w", err)

@@ -137,9 +137,12 @@ func TestARefusedEditLeavesTheRequestOpen(t *testing.T) {
 }
 
 func TestAnAllowWithArgumentsIsNotTakenForEither(t *testing.T) {
-	c := newWorld(t, calls("t", "{}")).run(query(t, using("t"), tool(""), ask))
-	c.decide(c.approval(), `action: ACTION_ALLOW arguments: '{"n": 2}'`)
-	c.fails(codes.InvalidArgument, "INVALID_REQUEST", "ACTION_EDIT")
+	w := newWorld(t, calls("t", "{}"))
+	c := w.run(query(t, using("t"), tool(""), ask))
+	request := c.approval()
+	c.decide(request, `action: ACTION_ALLOW arguments: '{"n": 2}'`)
+	c.refused(codes.InvalidArgument, "INVALID_REQUEST", "ACTION_EDIT")
+	wantEqual(t, w.approval(request.Name).State, kediv1.Approval_STATE_PENDING)
 }
 
 func TestAnApprovalExpiresIntoADenial(t *testing.T) {

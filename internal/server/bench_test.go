@@ -18,7 +18,7 @@ func BenchmarkCall(b *testing.B) {
 	conn := daemontest.Start(b, modeltest.New(b), "--log-level=error").Conn
 	runs := kediv1.NewRunServiceClient(conn)
 	plain := &kediv1.InvokeRequest{Start: query(b, "= <text>", `types { name: "T" fields { name: "a" } } queries { parameters { name: "text" } }`, `arguments: '{"text": "x"}'`)}
-	withTool := &kediv1.RunRequest{Kind: &kediv1.RunRequest_Start{Start: query(b, "= <t()>", tool(readOnly), "")}}
+	withTool := query(b, "= <t()>", tool(readOnly), "")
 
 	measure := func(name string, call func() error) {
 		b.Run(name, func(b *testing.B) {
@@ -38,10 +38,10 @@ func BenchmarkCall(b *testing.B) {
 		_, err := runs.Invoke(b.Context(), plain)
 		return err
 	})
-	measure("run with a tool", func() error {
+	run := func(start *kediv1.Start) error {
 		stream, err := runs.Run(b.Context())
 		if err == nil {
-			err = stream.Send(withTool)
+			err = stream.Send(&kediv1.RunRequest{Kind: &kediv1.RunRequest_Start{Start: start}})
 		}
 		for err == nil {
 			var e *kediv1.Event
@@ -54,5 +54,8 @@ func BenchmarkCall(b *testing.B) {
 			return nil
 		}
 		return err
-	})
+	}
+	inMemory := ephemeral(withTool)
+	measure("ephemeral run with a tool", func() error { return run(inMemory) })
+	measure("durable run with a tool", func() error { return run(withTool) })
 }

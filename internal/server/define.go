@@ -13,6 +13,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/types"
 	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/toolsets"
 )
 
 // This file turns a Program message into definitions. It judges nothing: validation has seen to
@@ -45,15 +46,25 @@ var (
 )
 
 func sourceOf(p *kediv1.Program) (runs.Source, error) {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(p)
+	encoded, digest, err := encode(p)
+	return runs.Source{Digest: digest, Size: len(encoded), Bytes: encoded, Define: func() *define.Program { return defineProgram(p) }}, err
+}
+
+func encode(m proto.Message) ([]byte, runs.Digest, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
 	if err != nil {
-		return runs.Source{}, fmt.Errorf("encoding the program: %w", err)
+		return nil, runs.Digest{}, fmt.Errorf("encoding the request: %w", err)
 	}
-	return runs.Source{
-		Digest: sha256.Sum256(encoded),
-		Size:   len(encoded),
-		Define: func() *define.Program { return defineProgram(p) },
-	}, nil
+	return encoded, sha256.Sum256(encoded), nil
+}
+
+// Define reads a program as its durable runs store it.
+func Define(encoded []byte) (*define.Program, error) {
+	p := new(kediv1.Program)
+	if err := proto.Unmarshal(encoded, p); err != nil {
+		return nil, fmt.Errorf("reading a stored program: %w", err)
+	}
+	return defineProgram(p), nil
 }
 
 func defineProgram(p *kediv1.Program) *define.Program {
@@ -138,6 +149,7 @@ func defineTool(t *kediv1.Tool) define.Tool {
 		Idempotent:  t.Idempotent,
 		Sequential:  t.Sequential,
 	}
+	tool.Toolset, tool.SchemaID = toolsets.Served(t)
 	if t.RetryOn != nil {
 		tool.RetryOn = append([]string{}, t.RetryOn.Classes...) // Empty, it must not be nil.
 	}

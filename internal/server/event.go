@@ -19,6 +19,7 @@ var (
 		runs.TimedOut:  kediv1.Withdrawn_CAUSE_TIMED_OUT,
 		runs.Expired:   kediv1.Withdrawn_CAUSE_EXPIRED,
 		runs.Abandoned: kediv1.Withdrawn_CAUSE_ABANDONED,
+		runs.Decided:   kediv1.Withdrawn_CAUSE_DECIDED,
 	}
 	wireCallStates = map[effect.CallState]kediv1.CallStatus_State{
 		effect.CallStarted:   kediv1.CallStatus_STATE_STARTED,
@@ -33,29 +34,58 @@ var (
 	}
 )
 
-// send puts one of the run's events on the stream.
-func (x *exchange) send(event runs.Event) error {
-	e := &kediv1.Event{Sequence: event.Sequence, Time: timestamppb.New(event.Time)}
+// An origin is the run that events come from. Its subject and labels are added here, out of the
+// program's reach.
+type origin struct {
+	run       string
+	subject   string
+	labels    map[string]string
+	ephemeral bool
+}
+
+// own undoes outward. An ID that is not this run's gives "", which matches no request.
+func (o *origin) own(outer string) effect.ID {
+	if run, id := inward(outer); run == o.run {
+		return id
+	}
+	return ""
+}
+
+// sender returns what puts the run's events on a stream.
+func (o *origin) sender(send func(*kediv1.Event) error) func(runs.Event) error {
+	return func(event runs.Event) error {
+		e, err := o.event(event)
+		if err != nil {
+			return err
+		}
+		return send(e)
+	}
+}
+
+func (o *origin) event(event runs.Event) (*kediv1.Event, error) {
+	e := &kediv1.Event{Sequence: event.Sequence, Time: timestamppb.New(event.Time), ObserveOnly: event.ObserveOnly}
 	switch b := event.Body.(type) {
 	case runs.Started:
-		e.Kind = &kediv1.Event_Started{Started: &kediv1.Started{Run: runName(x.run), Warnings: diagnostics(b.Warnings)}}
+		e.Kind = &kediv1.Event_Started{Started: &kediv1.Started{Run: runNames.name(o.run), Warnings: diagnostics(b.Warnings)}}
 	case runs.Result:
 		e.Kind = &kediv1.Event_Result{Result: &kediv1.Result{Value: text(b.Value), Usage: usage(b.Usage)}}
 	case runs.Failure:
 		e.Kind = &kediv1.Event_Failure{Failure: failureOf(b)}
 
 	case runs.ToolCall:
-		e.Kind = &kediv1.Event_ToolCall{ToolCall: x.toolCall(b)}
+		e.Kind = &kediv1.Event_ToolCall{ToolCall: o.toolCall(b)}
 	case runs.Approval:
-		e.Kind = &kediv1.Event_ApprovalRequest{ApprovalRequest: x.approvalRequest(b)}
+		e.Kind = &kediv1.Event_ApprovalRequest{ApprovalRequest: o.approvalRequest(b)}
 	case runs.HookCall:
-		e.Kind = &kediv1.Event_HookRequest{HookRequest: x.hookRequest(b)}
+		e.Kind = &kediv1.Event_HookRequest{HookRequest: o.hookRequest(b)}
 	case runs.Withdrawn:
 		e.Kind = &kediv1.Event_Withdrawn{Withdrawn: &kediv1.Withdrawn{
-			Id: x.outward(b.ID), Attempt: int32(b.Attempt), Cause: wireCauses[b.Cause],
+			Id: outward(o.run, b.ID), Attempt: int32(b.Attempt), Cause: wireCauses[b.Cause],
 		}}
 	case runs.Ignored:
 		e.Kind = &kediv1.Event_AnswerIgnored{AnswerIgnored: &kediv1.AnswerIgnored{Id: b.ID, Attempt: int32(b.Attempt)}}
+	case *kediv1.AnswerIgnored:
+		e.Kind = &kediv1.Event_AnswerIgnored{AnswerIgnored: b}
 
 	case runs.ModelUsage:
 		e.Kind = &kediv1.Event_ModelUsage{ModelUsage: &kediv1.ModelUsage{
@@ -77,32 +107,34 @@ func (x *exchange) send(event runs.Event) error {
 		e.Kind = &kediv1.Event_ModelMessage{ModelMessage: &kediv1.ModelMessage{CallId: string(b.Call), Text: text(b.Text), IsFinal: b.Final}}
 	case effect.ToolOutcome:
 		e.Kind = &kediv1.Event_ToolOutcome{ToolOutcome: &kediv1.ToolOutcome{
-			CallId: string(b.Call), ToolCallId: x.outward(b.ToolCall), Tool: text(b.Tool), State: wireToolStates[b.State], Detail: text(b.Detail),
+			CallId: string(b.Call), ToolCallId: outward(o.run, b.ToolCall), Tool: text(b.Tool), State: wireToolStates[b.State], Detail: text(b.Detail),
 		}}
+	case nil: // A later release stored it. It still takes its place in the sequence.
 	default:
-		return fmt.Errorf("no message describes a %T", b)
+		return nil, fmt.Errorf("no message describes a %T", b)
 	}
-	return x.stream.Send(e)
+	return e, nil
 }
 
-func (x *exchange) toolCall(call runs.ToolCall) *kediv1.ToolCall {
+func (o *origin) toolCall(call runs.ToolCall) *kediv1.ToolCall {
 	return &kediv1.ToolCall{
-		Id:        x.outward(call.ID),
+		Id:        outward(o.run, call.ID),
 		Attempt:   int32(call.Attempt),
 		Tool:      call.Tool,
+		Toolset:   toolsetNames.name(call.Toolset),
 		Arguments: text(call.Arguments),
 		Risk:      wireRisks[call.Risk],
 		Timeout:   durationpb.New(call.Timeout),
-		Run:       runName(x.run),
-		Subject:   x.subject,
-		Labels:    x.labels,
+		Run:       runNames.name(o.run),
+		Subject:   o.subject,
+		Labels:    o.labels,
 	}
 }
 
-func (x *exchange) approvalRequest(a runs.Approval) *kediv1.ApprovalRequest {
-	return &kediv1.ApprovalRequest{
-		Id:               x.outward(a.ID),
-		ToolCallId:       x.outward(a.ToolCall),
+func (o *origin) approvalRequest(a runs.Approval) *kediv1.ApprovalRequest {
+	request := &kediv1.ApprovalRequest{
+		Id:               outward(o.run, a.ID),
+		ToolCallId:       outward(o.run, a.ToolCall),
 		Tool:             text(a.Request.Tool),
 		Description:      text(a.Request.Description),
 		Arguments:        text(a.Request.Arguments),
@@ -112,22 +144,26 @@ func (x *exchange) approvalRequest(a runs.Approval) *kediv1.ApprovalRequest {
 		ParametersSchema: text(a.Parameters),
 		EditError:        clip(a.EditError, messageBytes),
 		ExpireTime:       timestamppb.New(a.Expires),
-		Run:              runName(x.run),
-		Subject:          x.subject,
-		Labels:           x.labels,
+		Run:              runNames.name(o.run),
+		Subject:          o.subject,
+		Labels:           o.labels,
 	}
+	if !o.ephemeral {
+		request.Name = approvalName(o.run, string(a.ID))
+	}
+	return request
 }
 
-func (x *exchange) hookRequest(call runs.HookCall) *kediv1.HookRequest {
+func (o *origin) hookRequest(call runs.HookCall) *kediv1.HookRequest {
 	e := call.Event
 	request := &kediv1.HookRequest{
-		Id:      x.outward(call.ID),
+		Id:      outward(o.run, call.ID),
 		Hook:    call.Hook,
 		Point:   wireHookPoints[e.Point],
 		Timeout: durationpb.New(call.Timeout),
-		Run:     runName(x.run),
-		Subject: x.subject,
-		Labels:  x.labels,
+		Run:     runNames.name(o.run),
+		Subject: o.subject,
+		Labels:  o.labels,
 
 		CallId:       string(e.Call),
 		ParentCallId: string(e.Parent),
@@ -138,7 +174,7 @@ func (x *exchange) hookRequest(call runs.HookCall) *kediv1.HookRequest {
 
 		Content:      e.Content,
 		Tool:         e.Tool,
-		ToolCallId:   x.outward(e.ToolCall),
+		ToolCallId:   outward(o.run, e.ToolCall),
 		Origin:       e.Origin,
 		Description:  e.Description,
 		Arguments:    text(e.Arguments),

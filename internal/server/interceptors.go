@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"strings"
 
 	"buf.build/go/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
+	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/runs"
 )
 
@@ -21,7 +23,8 @@ import (
 //  2. Statuses, so that every error from within is given its code and reason, and cut to size.
 //  3. Recovery, which turns a panic in a handler or in validation into such an error.
 //  4. Validation of each message received, so that a handler sees only those that keep the rules.
-func interceptors(log *zap.Logger) ([]grpc.ServerOption, error) {
+//  5. In a daemon with no store, refusal of the calls that need one.
+func interceptors(log *zap.Logger, hasStore bool) ([]grpc.ServerOption, error) {
 	// One violation is enough to refuse a message, and a large one could hold millions.
 	validator, err := protovalidate.New(protovalidate.WithFailFast())
 	if err != nil {
@@ -33,7 +36,7 @@ func interceptors(log *zap.Logger) ([]grpc.ServerOption, error) {
 		logging.WithLevels(levelOf),
 		logging.WithErrorFields(func(err error) logging.Fields { return logging.Fields{"reason", reasonOf(err)} }),
 	}
-	return []grpc.ServerOption{
+	options := []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(
 			logging.UnaryServerInterceptor(callLog{log}, logged...),
 			unaryStatuses,
@@ -46,7 +49,34 @@ func interceptors(log *zap.Logger) ([]grpc.ServerOption, error) {
 			recovery.StreamServerInterceptor(recovered),
 			validation.StreamServerInterceptor(validator),
 		),
-	}, nil
+	}
+	if !hasStore {
+		options = append(options, grpc.ChainUnaryInterceptor(unaryWithoutStore), grpc.ChainStreamInterceptor(streamWithoutStore))
+	}
+	return options, nil
+}
+
+func needsStore(method string) bool {
+	switch method {
+	case kediv1.ProgramService_Compile_FullMethodName, kediv1.RunService_Run_FullMethodName, kediv1.RunService_Invoke_FullMethodName:
+		return false
+	default:
+		return strings.HasPrefix(method, "/kedi.")
+	}
+}
+
+func unaryWithoutStore(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if needsStore(info.FullMethod) {
+		return nil, errNoStore
+	}
+	return handler(ctx, request)
+}
+
+func streamWithoutStore(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	if needsStore(info.FullMethod) {
+		return errNoStore
+	}
+	return handler(service, stream)
 }
 
 func unaryStatuses(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {

@@ -24,7 +24,7 @@ import (
 
 // These tests talk to a real daemon through the generated stubs, and write messages in text format.
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
 type turn = modeltest.Turn
 
@@ -104,6 +104,13 @@ func entry(t testing.TB, source, program, start string) *kediv1.Start {
 	return s
 }
 
+// ephemeral returns a copy of start whose run lives and dies with its call.
+func ephemeral(start *kediv1.Start) *kediv1.Start {
+	start = proto.CloneOf(start)
+	start.Ephemeral = true
+	return start
+}
+
 func (w *world) invoke(start *kediv1.Start) (*kediv1.InvokeResponse, error) {
 	return kediv1.NewRunServiceClient(w.Conn).Invoke(w.context(), &kediv1.InvokeRequest{Start: start})
 }
@@ -171,6 +178,8 @@ type call struct {
 	t        *testing.T
 	events   []*kediv1.Event
 	sequence int64
+	// attached lets a request come with no number.
+	attached bool
 }
 
 func (w *world) open(ctx context.Context) *call {
@@ -229,7 +238,8 @@ func await[M any](c *call, get func(*kediv1.Event) *M) *M {
 			c.t.Fatalf("awaiting a %T: %v", new(M), err)
 		}
 		c.events = append(c.events, e)
-		if e.GetTextDelta() == nil && e.GetAnswerIgnored() == nil {
+		again := c.attached && e.Sequence == 0
+		if e.GetTextDelta() == nil && e.GetAnswerIgnored() == nil && !again {
 			if c.sequence++; e.Sequence != c.sequence {
 				c.t.Fatalf("event %d is %v", c.sequence, e)
 			}
@@ -239,6 +249,9 @@ func await[M any](c *call, get func(*kediv1.Event) *M) *M {
 		if m := get(e); m != nil {
 			return m
 		}
+		if e.ObserveOnly {
+			continue
+		}
 		switch e.Kind.(type) {
 		case *kediv1.Event_ToolCall, *kediv1.Event_ApprovalRequest, *kediv1.Event_HookRequest, *kediv1.Event_Result, *kediv1.Event_Failure:
 			c.t.Fatalf("awaiting a %T, got %v", new(M), e)
@@ -246,7 +259,16 @@ func await[M any](c *call, get func(*kediv1.Event) *M) *M {
 	}
 }
 
-func (c *call) tool() *kediv1.ToolCall { c.t.Helper(); return await(c, (*kediv1.Event).GetToolCall) }
+func (c *call) tool() *kediv1.ToolCall {
+	c.t.Helper()
+	return await(c, func(e *kediv1.Event) *kediv1.ToolCall {
+		if e.ObserveOnly {
+			return nil
+		}
+		return e.GetToolCall()
+	})
+}
+
 func (c *call) hook() *kediv1.HookRequest {
 	c.t.Helper()
 	return await(c, (*kediv1.Event).GetHookRequest)
@@ -279,6 +301,18 @@ func (c *call) fails(code codes.Code, reason string, words ...string) *kediv1.Fa
 		wantEqual(c.t, inStatus, failure)
 	}
 	return failure
+}
+
+// refused checks that the stream ends with a status, and with no last event.
+func (c *call) refused(code codes.Code, reason string, words ...string) {
+	c.t.Helper()
+	e, err := c.Recv()
+	for ; err == nil; e, err = c.Recv() {
+		if c.sequence = max(c.sequence, e.Sequence); e.GetResult() != nil || e.GetFailure() != nil {
+			c.t.Fatalf("the run has ended with %v", e)
+		}
+	}
+	wantStatus(c.t, err, code, reason, words...)
 }
 
 // seen returns what get finds in the events so far.

@@ -4,23 +4,21 @@ import (
 	"context"
 	"errors"
 
+	"google.golang.org/protobuf/types/known/emptypb"
+
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/diag"
-	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/store"
 )
 
 type programService struct {
 	kediv1.UnimplementedProgramServiceServer
-	runs *runs.Manager
+	*service
 }
 
 func (s *programService) Compile(ctx context.Context, request *kediv1.CompileRequest) (*kediv1.CompileResponse, error) {
-	source, err := sourceOf(request.Program)
-	if err != nil {
-		return nil, err
-	}
-	program, err := s.runs.Compile(ctx, source)
+	program, err := s.compile(ctx, request.Program)
 	if mistakes, ok := errors.AsType[diag.List](err); ok {
 		return &kediv1.CompileResponse{Diagnostics: diagnostics(mistakes)}, nil
 	}
@@ -35,6 +33,13 @@ func (s *programService) Compile(ctx context.Context, request *kediv1.CompileReq
 	if program.Python != nil {
 		response.Python = position(*program.Python)
 	}
+	if request.Model != nil {
+		warnings, err := s.Runs.Warnings(ctx, program, *request.Model)
+		if err != nil {
+			return nil, err
+		}
+		response.Diagnostics = diagnostics(warnings)
+	}
 	if request.Explain != nil {
 		explained, err := program.Explain(ctx, *request.Explain)
 		if err != nil {
@@ -43,6 +48,41 @@ func (s *programService) Compile(ctx context.Context, request *kediv1.CompileReq
 		response.Explanation = explanation(explained)
 	}
 	return response, nil
+}
+
+// CreateProgram stores the program as it is given. Each run merges the toolsets as they are then.
+func (s *programService) CreateProgram(ctx context.Context, request *kediv1.CreateProgramRequest) (*kediv1.StoredProgram, error) {
+	if _, err := s.compile(ctx, request.Program); err != nil {
+		return nil, err
+	}
+	source, err := sourceOf(request.Program)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := s.Store.PushProgram(ctx, request.ProgramId, source.Stored(), "")
+	return revisionMessage(revision), err
+}
+
+func (s *programService) GetProgram(ctx context.Context, request *kediv1.GetProgramRequest) (*kediv1.StoredProgram, error) {
+	program, revision, err := s.storedProgram(ctx, request.Name)
+	m := revisionMessage(revision)
+	m.Program = program
+	return m, err
+}
+
+func (s *programService) ListPrograms(ctx context.Context, request *kediv1.ListProgramsRequest) (*kediv1.ListProgramsResponse, error) {
+	return paged(request, func(page store.Page) (*kediv1.ListProgramsResponse, error) {
+		found, next, err := s.Store.Programs(ctx, page)
+		return &kediv1.ListProgramsResponse{Programs: each(found, revisionMessage), NextPageToken: next}, err
+	})
+}
+
+func (s *programService) DeleteProgram(ctx context.Context, request *kediv1.DeleteProgramRequest) (*emptypb.Empty, error) {
+	return new(emptypb.Empty), about(request.Name, s.Store.DeleteProgram(ctx, programNames.id(request.Name)))
+}
+
+func revisionMessage(r store.Revision) *kediv1.StoredProgram {
+	return &kediv1.StoredProgram{Name: programNames.name(r.Program), Revision: int32(r.Number), CreateTime: timestamp(r.CreateTime)}
 }
 
 func signature(s engine.Signature) *kediv1.Signature {

@@ -159,9 +159,9 @@ func TestAMalformedStreamEndsAlone(t *testing.T) {
 
 	c = w.run(start)
 	c.tool()
-	c.start(start).fails(codes.InvalidArgument, "INVALID_REQUEST", "only the first")
+	c.start(start).refused(codes.InvalidArgument, "INVALID_REQUEST", "only the first")
 
-	c = w.run(start)
+	c = w.run(ephemeral(start))
 	c.tool()
 	c.say("", "")
 	c.fails(codes.InvalidArgument, "INVALID_REQUEST", "kind")

@@ -2,148 +2,152 @@ package server
 
 import (
 	"context"
-	"errors"
-	"io"
-	"time"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
-	"github.com/kedid/kedid/internal/approval"
-	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/store"
 )
 
 type runService struct {
 	kediv1.UnimplementedRunServiceServer
-	Config
+	*service
+}
+
+func (s *runService) Run(stream kediv1.RunService_RunServer) error {
+	request, err := first(s.service, stream.Recv)
+	var serve func() error
+	switch start := request.GetStart(); {
+	case err != nil:
+	case request.GetAttach() != nil:
+		return s.attach(stream, request.GetAttach())
+	case start == nil:
+		err = fault.New(invalidRequest, "the first message on Run must be a start or an attach")
+	case start.Ephemeral || s.Store == nil:
+		serve, err = s.startEphemeral(stream, start)
+	default:
+		serve, err = s.startDurable(stream, start)
+	}
+	if err != nil {
+		// The status says the same, so it is no loss if this cannot be sent.
+		_ = stream.Send(&kediv1.Event{Sequence: 1, Time: timestamppb.Now(), Kind: &kediv1.Event_Failure{Failure: failureOf(err)}})
+		return err
+	}
+	return serve()
 }
 
 func (s *runService) Invoke(ctx context.Context, request *kediv1.InvokeRequest) (*kediv1.InvokeResponse, error) {
-	spec, err := specOf(request.Start)
+	invoke := s.invokeDurable
+	if request.Start.RequestId == "" || s.Store == nil {
+		invoke = s.invokeEphemeral
+	}
+	id, result, err := invoke(ctx, request.Start)
 	if err != nil {
 		return nil, err
 	}
-	run := s.Runs.New(ctx, spec)
-	result, err := execute(ctx, run)
+	return &kediv1.InvokeResponse{Run: runNames.name(id), Value: text(result.Value), Usage: usage(result.Usage)}, nil
+}
+
+func (s *runService) StartRun(ctx context.Context, request *kediv1.StartRunRequest) (*kediv1.Run, error) {
+	durable, earlier, err := s.durableRequest(ctx, request.Start)
 	if err != nil {
 		return nil, err
 	}
-	return &kediv1.InvokeResponse{Run: runName(run), Value: text(result.Value), Usage: usage(result.Usage)}, nil
-}
-
-// Run executes the program on the handler's goroutine, and leaves receiving and sending to others.
-// Those block at the client's pleasure, and only the handler's return can unblock them.
-func (s *runService) Run(stream kediv1.RunService_RunServer) error {
-	opened := make(chan opening, 1)
-	go s.receive(stream, opened)
-
-	patience := time.NewTimer(s.MaxStartWait)
-	defer patience.Stop()
-	var first opening
-	select {
-	case first = <-opened:
-	case <-patience.C:
-		first.err = fault.Limit("max-start-wait", s.MaxStartWait, "the stream sent no start")
+	var run store.Run
+	if earlier != "" {
+		run, err = s.Store.Run(ctx, earlier)
+	} else {
+		run, err = s.Runs.Start(ctx, durable)
 	}
-	if first.err != nil {
-		// The status says the same, so it is no loss if this cannot be sent.
-		_ = stream.Send(&kediv1.Event{Sequence: 1, Time: timestamppb.Now(), Kind: &kediv1.Event_Failure{Failure: failureOf(first.err)}})
-		return first.err
+	if err != nil {
+		return nil, err
 	}
-	_, err := execute(stream.Context(), first.run)
-	return err
+	logRun(ctx, run.ID)
+	return runMessage(run)
 }
 
-// execute carries out a run, and names it in the call's line of the log.
-func execute(ctx context.Context, run *runs.Run) (runs.Result, error) {
-	logging.AddFields(ctx, logging.Fields{"run", runName(run)})
-	return run.Execute()
+func (s *runService) GetRun(ctx context.Context, request *kediv1.GetRunRequest) (*kediv1.Run, error) {
+	run, err := s.Store.Run(ctx, runNames.id(request.Name))
+	if err != nil {
+		return nil, about(request.Name, err)
+	}
+	m, err := runMessage(run)
+	if err != nil || run.State.Finished() {
+		return m, err
+	}
+	waits, err := s.Store.Waits(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	m.Waits, err = eachOrError(waits[:min(len(waits), maxWaits)], waitMessage)
+	return m, err
 }
 
-// An opening is what came of a stream's first message.
-type opening struct {
-	run *runs.Run
-	err error
-}
-
-// receive reads a stream to its end. It reports on the first message, and gives the rest to the run.
-func (s *runService) receive(stream kediv1.RunService_RunServer, opened chan<- opening) {
-	var x *exchange
-	err := func() (err error) {
-		// No interceptor guards this goroutine.
-		defer func() {
-			if p := recover(); p != nil {
-				err = runs.Panicked(s.Log, p)
-			}
-		}()
-		if x, err = s.open(stream); err != nil {
-			return err
+func (s *runService) ListRuns(ctx context.Context, request *kediv1.ListRunsRequest) (*kediv1.ListRunsResponse, error) {
+	filter := store.RunFilter{
+		States:  each(request.States, func(state kediv1.Run_State) store.State { return runStates[state] }),
+		Subject: request.Subject,
+		Labels:  request.Labels,
+	}
+	return paged(request, func(page store.Page) (*kediv1.ListRunsResponse, error) {
+		found, next, err := s.Store.Runs(ctx, filter, page)
+		if err != nil {
+			return nil, err
 		}
-		opened <- opening{run: x.run}
-		return x.listen()
-	}()
-	switch {
-	case x == nil:
-		opened <- opening{err: faultOf(err)}
-	case errors.Is(err, io.EOF):
-		x.run.HangUp()
-	default:
-		x.run.Cancel(faultOf(err))
-	}
+		messages, err := eachOrError(found, runMessage)
+		return &kediv1.ListRunsResponse{Runs: messages, NextPageToken: next}, err
+	})
 }
 
-func (s *runService) open(stream kediv1.RunService_RunServer) (*exchange, error) {
-	request, err := stream.Recv()
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	start := request.GetStart()
-	if start == nil {
-		return nil, fault.New(invalidRequest, "the first message on Run must be a start")
-	}
-	spec, err := specOf(start)
+func (s *runService) WatchRun(request *kediv1.WatchRunRequest, stream kediv1.RunService_WatchRunServer) error {
+	ctx := stream.Context()
+	reader, o, err := s.read(ctx, request.Name, runs.Reading{After: request.AfterSequence, Deltas: request.TextDeltas})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	x := &exchange{stream: stream, subject: start.Subject, labels: start.Labels}
-	spec.Send = x.send
-	x.run = s.Runs.New(stream.Context(), spec)
-	return x, nil
+	defer reader.Close()
+	_, err = reader.Follow(ctx, o.sender(stream.Send))
+	return about(request.Name, err)
 }
 
-func specOf(start *kediv1.Start) (runs.Spec, error) {
-	source, err := sourceOf(start.GetProgram())
+func (s *runService) CancelRun(ctx context.Context, request *kediv1.CancelRunRequest) (*kediv1.Run, error) {
+	run, err := s.Runs.Cancel(ctx, runNames.id(request.Name), store.Cancel{Reason: request.Reason})
 	if err != nil {
-		return runs.Spec{}, err
+		return nil, about(request.Name, err)
 	}
-	return runs.Spec{
-		Source: source,
-		Input: engine.Input{
-			Query:     start.Query,
-			Tests:     start.Tests,
-			Arguments: optionalJSON(start.Arguments),
-			Model:     start.Model,
-			Approval:  definePolicy(start.Approval),
-			Ceilings:  ceilings(start.Ceiling),
-		},
-		Timeout:         start.Timeout.AsDuration(),
-		ApprovalTimeout: start.ApprovalTimeout.AsDuration(),
-		Deltas:          start.TextDeltas,
-	}, nil
+	return runMessage(run)
 }
 
-func ceilings(c *kediv1.Ceiling) []approval.Ceiling {
-	if c == nil {
-		return nil
+func (s *runService) RetryRun(ctx context.Context, request *kediv1.RetryRunRequest) (*kediv1.Run, error) {
+	run, err := s.Runs.Retry(ctx, runNames.id(request.Name))
+	if err != nil {
+		return nil, unless("only a stalled run can be retried", about(request.Name, err))
 	}
-	return []approval.Ceiling{approval.CallerCeiling{
-		Mutating:  verdicts[c.Mutating],
-		Sensitive: verdicts[c.Sensitive],
-		Tools:     eachValue(c.Tools, func(p kediv1.Policy) approval.Verdict { return verdicts[p] }),
-	}}
+	return runMessage(run)
 }
 
-func runName(run *runs.Run) string { return "runs/" + run.ID() }
+func (s *runService) DeleteRun(ctx context.Context, request *kediv1.DeleteRunRequest) (*emptypb.Empty, error) {
+	err := s.Store.DeleteRun(ctx, runNames.id(request.Name))
+	return new(emptypb.Empty), unless("only a run that has ended can be deleted", about(request.Name, err))
+}
+
+func (s *runService) GetConversation(ctx context.Context, request *kediv1.GetConversationRequest) (*kediv1.Conversation, error) {
+	conversation, err := s.Store.Conversation(ctx, conversationNames.id(request.Name))
+	if err != nil {
+		return nil, about(request.Name, err)
+	}
+	return conversationMessage(conversation)
+}
+
+func (s *runService) DeleteConversation(ctx context.Context, request *kediv1.DeleteConversationRequest) (*emptypb.Empty, error) {
+	return new(emptypb.Empty), about(request.Name, s.Store.DeleteConversation(ctx, conversationNames.id(request.Name)))
+}
+
+// logRun names a run in the call's line of the log.
+func logRun(ctx context.Context, id string) {
+	logging.AddFields(ctx, logging.Fields{"run", runNames.name(id)})
+}

@@ -65,7 +65,7 @@ func TestAStartsModelLiesBetweenDefaultsAndOptions(t *testing.T) {
 func TestTestsRunInsteadOfTheEntry(t *testing.T) {
 	pyenv.ForTest(t)
 	source := "@same(word):\n  = <word>\n@test: same:\n  > case: holds:\n    `print('checking')`\n= never"
-	c := newWorldWith(t, []string{"--unsafe-python"}).run(entry(t, source, "", "tests: true"))
+	c := newWorldWith(t, []string{"--unsafe-python"}).run(entry(t, source, "", "tests: true ephemeral: true"))
 	wantEqual(t, strings.TrimSpace(await(c, (*kediv1.Event).GetPrinted).Text), "checking")
 	if report := await(c, (*kediv1.Event).GetResult).Value; !strings.Contains(report, `"holds"`) {
 		t.Errorf("the report is %s", report)
@@ -83,7 +83,7 @@ func TestACallerThatCannotAnswerIsToldToUseRun(t *testing.T) {
 			failure := w.refuses(start, codes.FailedPrecondition, "CALLER_CANNOT_ANSWER", name, "use Run")
 			wantEqual(t, failure.Usage.GetRequests(), int64(1))
 
-			c := w.run(start)
+			c := w.run(ephemeral(start))
 			await(c, func(e *kediv1.Event) *kediv1.Event {
 				if e.GetToolCall() == nil && e.GetApprovalRequest() == nil && e.GetHookRequest() == nil {
 					return nil
@@ -129,7 +129,7 @@ func TestARunEndsAtItsTimeoutOrDeadline(t *testing.T) {
 }
 
 func TestLiveRunsAreCapped(t *testing.T) {
-	w, start := newWorldWith(t, []string{"--max-runs=1"}), query(t, "= <t()>", tool(readOnly), "")
+	w, start := newWorldWith(t, []string{"--max-runs=1"}), query(t, "= <t()>", tool(readOnly), "ephemeral: true")
 	first := w.run(start)
 	call := first.tool()
 	wantEqual(t, w.run(start).fails(codes.ResourceExhausted, "LIMIT_EXCEEDED").Limit, "max-runs")
@@ -148,21 +148,21 @@ func TestClientsThatVanishOrNeverAnswerLeaveNothingBehind(t *testing.T) {
 
 	// Some cancel, and some lose their connection, while they are asked for something.
 	ctx, cancel := context.WithCancel(w.context())
-	w.open(ctx).start(query(t, "= <t()>", tool(readOnly), "")).tool()
+	w.open(ctx).start(query(t, "= <t()>", tool(readOnly), "ephemeral: true")).tool()
 	w.open(ctx)
 	cancel()
 	gone := &world{t: t, Daemon: new(*w.Daemon)}
 	gone.Conn = w.Dial(t)
-	gone.run(query(t, "= <t()>", tool("always_ask: true"), "")).approval()
+	gone.run(query(t, "= <t()>", tool("always_ask: true"), "ephemeral: true")).approval()
 	_ = gone.Conn.Close()
 
 	// One never starts, one never answers, and one never reads.
 	wantEqual(t, w.open(w.context()).fails(codes.ResourceExhausted, "LIMIT_EXCEEDED").Limit, "max-start-wait")
-	mute := w.run(query(t, "= <t()>", tool("timeout { nanos: 1000000 }"), ""))
+	mute := w.run(query(t, "= <t()>", tool("timeout { nanos: 1000000 }"), "ephemeral: true"))
 	mute.tool()
 	mute.fails(codes.Aborted, "OUTCOME_UNKNOWN")
 	flood := deaf.run(query(t, strings.Repeat("> show: "+"<x>\n", 20)+"= end", `queries { parameters { name: "x" } }`,
-		fmt.Sprintf(`arguments: '{"x": "%s"}'`, strings.Repeat("x", 1<<20))))
+		fmt.Sprintf(`ephemeral: true arguments: '{"x": "%s"}'`, strings.Repeat("x", 1<<20))))
 	for w.Log.FilterMessage("finished call").FilterFieldKey("run").Len() < 6 {
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -191,9 +191,9 @@ func (w *world) stopping() {
 	}
 }
 
-func TestAGracefulStopLetsLiveRunsFinish(t *testing.T) {
+func TestAGracefulStopLetsEphemeralRunsFinish(t *testing.T) {
 	w := newWorld(t)
-	c := w.run(query(t, "= <t()>", tool(readOnly), ""))
+	c := w.run(query(t, "= <t()>", tool(readOnly), "ephemeral: true"))
 	call := c.tool()
 	w.stopping()
 	for {
@@ -209,7 +209,7 @@ func TestAGracefulStopLetsLiveRunsFinish(t *testing.T) {
 
 func TestTheDrainIsBounded(t *testing.T) {
 	w := newWorldWith(t, []string{"--drain=10ms"})
-	c := w.run(query(t, "= <t()>", tool("always_ask: true"), ""))
+	c := w.run(query(t, "= <t()>", tool("always_ask: true"), "ephemeral: true"))
 	c.approval()
 	w.open(w.context()) // A stream that never starts must not hold the daemon up either.
 	w.Stop()

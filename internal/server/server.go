@@ -3,6 +3,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -14,16 +15,21 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/store"
+	"github.com/kedid/kedid/internal/toolsets"
 )
 
 // MaxMessageBytes bounds a message in either direction. Clients must accept as much.
 const MaxMessageBytes = 16 << 20
 
-// Config is what a Server needs. Every field is required.
+// Config is what a Server needs. Every field but Store is required.
 type Config struct {
 	Runs *runs.Manager
-	Log  *zap.Logger
+	// Store is that of Runs. If it is nil, every run is ephemeral and nothing can be kept.
+	Store *store.Store
+	Log   *zap.Logger
 	// MaxStartWait is how long a stream may stay open without its first message.
 	MaxStartWait time.Duration
 }
@@ -32,11 +38,20 @@ type Config struct {
 type Server struct {
 	*grpc.Server
 	health *health.Server
+	stop   context.CancelCauseFunc
+}
+
+// A service is what the services share.
+type service struct {
+	Config
+	toolsets *toolsets.Registry
+	// serving ends when the daemon begins to stop.
+	serving context.Context //nolint:containedctx // It is the life of the server, and of no call.
 }
 
 // New returns a Server that is not yet serving.
 func New(config Config) (*Server, error) {
-	options, err := interceptors(config.Log)
+	options, err := interceptors(config.Log, config.Store != nil)
 	if err != nil {
 		return nil, fmt.Errorf("preparing the API's rules: %w", err)
 	}
@@ -54,18 +69,34 @@ func New(config Config) (*Server, error) {
 		grpc.WaitForHandlers(true),
 	)
 	s := &Server{Server: grpc.NewServer(options...), health: health.NewServer()}
-	kediv1.RegisterProgramServiceServer(s, &programService{runs: config.Runs})
-	kediv1.RegisterRunServiceServer(s, &runService{Config: config})
-	for service := range s.GetServiceInfo() {
-		s.health.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
-	}
+	shared := &service{Config: config, toolsets: toolsets.New(config.Store, config.Log)}
+	shared.serving, s.stop = context.WithCancelCause(context.Background())
+	kediv1.RegisterProgramServiceServer(s, &programService{service: shared})
+	kediv1.RegisterRunServiceServer(s, &runService{service: shared})
+	kediv1.RegisterToolServiceServer(s, &toolService{service: shared})
+	kediv1.RegisterApprovalServiceServer(s, &approvalService{service: shared})
 	grpc_health_v1.RegisterHealthServer(s, s.health)
 	reflection.Register(s)
+	s.SetHealthy(true)
 	return s, nil
 }
 
-// GracefulStop reports the server as not serving, refuses new calls, and waits for the others.
+// SetHealthy sets what the health service says of the server and of each service, until it stops.
+func (s *Server) SetHealthy(healthy bool) {
+	status := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if healthy {
+		status = grpc_health_v1.HealthCheckResponse_SERVING
+	}
+	s.health.SetServingStatus("", status)
+	for name := range s.GetServiceInfo() {
+		s.health.SetServingStatus(name, status)
+	}
+}
+
+// GracefulStop reports the server as not serving, refuses new calls, ends the streams of hosts and
+// reviewers, and waits for the other calls.
 func (s *Server) GracefulStop() {
 	s.health.Shutdown()
+	s.stop(fault.New(runs.Stopping, "the daemon is stopping; connect to another replica, or again after the restart"))
 	s.Server.GracefulStop()
 }

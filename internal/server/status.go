@@ -10,25 +10,48 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/protoadapt"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/store"
 )
 
 // The reasons that arise at the edge.
 const (
-	invalidRequest fault.Reason = "INVALID_REQUEST"
-	invalidProgram fault.Reason = "INVALID_PROGRAM"
+	invalidRequest   fault.Reason = "INVALID_REQUEST"
+	invalidProgram   fault.Reason = "INVALID_PROGRAM"
+	invalidEdit      fault.Reason = "INVALID_EDIT"
+	notFound         fault.Reason = "NOT_FOUND"
+	wrongState       fault.Reason = "WRONG_STATE"
+	alreadyDecided   fault.Reason = "ALREADY_DECIDED"
+	requestIDReused  fault.Reason = "REQUEST_ID_REUSED"
+	conversationBusy fault.Reason = "CONVERSATION_BUSY"
+	storeUnavailable fault.Reason = "STORE_UNAVAILABLE"
 )
+
+var errNoStore = fault.New(runs.NoStore, "this needs a store, and a daemon inside a command has none: start kedid, and use that as the server")
+
+// A detailed error has one more message among the details of its status.
+type detailed struct {
+	error
+	detail protoadapt.MessageV1
+}
+
+func (d detailed) Unwrap() error { return d.error }
 
 // reasonCodes keeps UNAVAILABLE, which clients retry, for failures that may pass.
 var reasonCodes = map[fault.Reason]codes.Code{
 	invalidRequest:         codes.InvalidArgument,
 	invalidProgram:         codes.InvalidArgument,
 	fault.InvalidArguments: codes.InvalidArgument,
+	invalidEdit:            codes.InvalidArgument,
 	fault.UnknownQuery:     codes.NotFound,
+	notFound:               codes.NotFound,
+	requestIDReused:        codes.AlreadyExists,
+	runs.OutOfRange:        codes.OutOfRange,
 
 	fault.Program:        codes.Aborted,
 	fault.InvalidValue:   codes.Aborted,
@@ -44,6 +67,11 @@ var reasonCodes = map[fault.Reason]codes.Code{
 	fault.UnknownModel:      codes.FailedPrecondition,
 	fault.NoAnswer:          codes.FailedPrecondition,
 	fault.PythonUnavailable: codes.FailedPrecondition,
+	wrongState:              codes.FailedPrecondition,
+	alreadyDecided:          codes.FailedPrecondition,
+	conversationBusy:        codes.FailedPrecondition,
+	runs.NoStore:            codes.FailedPrecondition,
+	runs.Stalled:            codes.FailedPrecondition,
 
 	fault.Denied:           codes.PermissionDenied,
 	fault.Unsupported:      codes.Unimplemented,
@@ -52,6 +80,7 @@ var reasonCodes = map[fault.Reason]codes.Code{
 	fault.DeadlineExceeded: codes.DeadlineExceeded,
 	fault.ModelUnavailable: codes.Unavailable,
 	runs.Stopping:          codes.Unavailable,
+	storeUnavailable:       codes.Unavailable,
 	runs.Internal:          codes.Internal,
 }
 
@@ -86,7 +115,11 @@ func toStatus(err error) error {
 	if failure.Limit != "" {
 		info.Metadata["limit"] = failure.Limit
 	}
-	s, err := status.New(codes.Code(failure.Code), clip(message, statusTextBytes)).WithDetails(info, failure)
+	details := []protoadapt.MessageV1{info, failure}
+	if d, ok := errors.AsType[detailed](err); ok {
+		details = append(details, d.detail)
+	}
+	s, err := status.New(codes.Code(failure.Code), clip(message, statusTextBytes)).WithDetails(details...)
 	if err != nil {
 		return status.Errorf(codes.Internal, "describing a failure: %v", err)
 	}
@@ -130,6 +163,9 @@ func faultOf(err error) *fault.Error {
 	if mistakes, ok := errors.AsType[diag.List](err); ok {
 		return summarize(mistakes)
 	}
+	if f := storeFault(err); f != nil {
+		return f
+	}
 	switch s := status.Convert(err); {
 	case errors.Is(err, context.DeadlineExceeded) || s.Code() == codes.DeadlineExceeded:
 		return fault.New(fault.DeadlineExceeded, "the call passed its deadline")
@@ -142,6 +178,33 @@ func faultOf(err error) *fault.Error {
 	default:
 		return fault.New(runs.Internal, "%s", s.Message())
 	}
+}
+
+// storeFault is nil for an error that is not the store's.
+func storeFault(err error) *fault.Error {
+	if busy, ok := errors.AsType[*store.OpenTurnError](err); ok {
+		return fault.New(conversationBusy, "%s is in a turn: wait for %s, or cancel it", conversationNames.name(busy.Conversation), runNames.name(busy.Run))
+	}
+	switch {
+	case errors.Is(err, store.ErrUnavailable): // Its cause may name the database, which is not the client's business.
+		return fault.New(storeUnavailable, "the daemon's database is unavailable; try again")
+	case errors.Is(err, store.ErrRequestReused):
+		return fault.New(requestIDReused, "%v", err)
+	case errors.Is(err, store.ErrInvalid):
+		return fault.New(invalidRequest, "%v", err)
+	case errors.Is(err, store.ErrNotFound):
+		return fault.New(notFound, "%v", err)
+	default:
+		return nil
+	}
+}
+
+// unless gives the rule, if err is a run in the wrong state.
+func unless(rule string, err error) error {
+	if wrong, ok := errors.AsType[*store.StateError](err); ok {
+		return fault.New(wrongState, "%s is %s, and %s", runNames.name(wrong.Run), wrong.State, rule)
+	}
+	return err
 }
 
 // summarize stands for a program's mistakes by the first of them.

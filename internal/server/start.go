@@ -1,0 +1,150 @@
+package server
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/approval"
+	"github.com/kedid/kedid/internal/engine"
+	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/store"
+	"github.com/kedid/kedid/internal/toolsets"
+)
+
+// This file turns a Start into what package runs needs.
+
+// ephemeralSpec is for a run that stores nothing.
+func (s *service) ephemeralSpec(ctx context.Context, start *kediv1.Start) (runs.Spec, error) {
+	program, _, err := s.programOf(ctx, start)
+	if err != nil {
+		return runs.Spec{}, err
+	}
+	if toolsets.Used(program) || start.Conversation != "" {
+		if s.Store == nil {
+			return runs.Spec{}, errNoStore
+		}
+		return runs.Spec{}, fault.New(invalidRequest,
+			"an ephemeral run has no toolsets and no conversation: use Run without ephemeral, or give Invoke a request_id")
+	}
+	source, err := sourceOf(program)
+	return specOf(start, source), err
+}
+
+// durableRequest is for a run that is stored. If it finds that the start has been made before, it
+// returns only that run's ID.
+func (s *service) durableRequest(ctx context.Context, start *kediv1.Start) (request runs.Request, earlier string, err error) {
+	request = runs.Request{
+		RequestID: start.RequestId, Subject: start.Subject, Labels: start.Labels, Conversation: conversationNames.id(start.Conversation),
+	}
+	if start.RequestId != "" {
+		if request.RequestDigest, err = digestOf(start); err != nil {
+			return request, "", err
+		}
+		// What these names stood for may have changed since, and a repeat must not fail for that.
+		if start.GetStoredProgram() != "" || toolsets.Used(start.GetProgram()) {
+			if run, err := s.Store.RunByRequest(ctx, request.RequestID, request.RequestDigest); !errors.Is(err, store.ErrNotFound) {
+				return request, run.ID, err
+			}
+		}
+	}
+	program, revision, err := s.programOf(ctx, start)
+	if err != nil {
+		return request, "", err
+	}
+	source, err := s.mergedSource(ctx, program)
+	request.Spec, request.Program, request.Revision = specOf(start, source), revision.Program, revision.Number
+	return request, "", err
+}
+
+// digestOf leaves out who is connected, and what it wants to hear.
+func digestOf(start *kediv1.Start) (string, error) {
+	bare := proto.CloneOf(start)
+	bare.ProcessId, bare.TextDeltas = "", false
+	_, digest, err := encode(bare)
+	return hex.EncodeToString(digest[:]), err
+}
+
+// programOf returns a Start's program, and its revision if it is a stored one.
+func (s *service) programOf(ctx context.Context, start *kediv1.Start) (*kediv1.Program, store.Revision, error) {
+	if name := start.GetStoredProgram(); name != "" {
+		return s.storedProgram(ctx, name)
+	}
+	return start.GetProgram(), store.Revision{}, nil
+}
+
+func (s *service) storedProgram(ctx context.Context, name string) (*kediv1.Program, store.Revision, error) {
+	if s.Store == nil {
+		return nil, store.Revision{}, errNoStore
+	}
+	id, number := splitRevisionName(name)
+	revision, err := s.Store.Program(ctx, id, number)
+	if err != nil {
+		return nil, revision, about(name, err)
+	}
+	encoded, err := s.Store.Source(ctx, revision.Source)
+	if err != nil {
+		return nil, revision, about(name, err)
+	}
+	program := new(kediv1.Program)
+	if err := proto.Unmarshal(encoded, program); err != nil {
+		return nil, revision, fmt.Errorf("reading %s: %w", name, err)
+	}
+	return program, revision, nil
+}
+
+// mergedSource is sourceOf, with today's definitions of the tools that come from toolsets.
+func (s *service) mergedSource(ctx context.Context, program *kediv1.Program) (runs.Source, error) {
+	if !toolsets.Used(program) {
+		return sourceOf(program)
+	}
+	if s.Store == nil {
+		return runs.Source{}, errNoStore
+	}
+	merged, err := s.toolsets.Merge(ctx, program)
+	if err != nil {
+		return runs.Source{}, err
+	}
+	return sourceOf(merged)
+}
+
+func (s *service) compile(ctx context.Context, program *kediv1.Program) (*engine.Program, error) {
+	source, err := s.mergedSource(ctx, program)
+	if err != nil {
+		return nil, err
+	}
+	return s.Runs.Compile(ctx, source)
+}
+
+func specOf(start *kediv1.Start, source runs.Source) runs.Spec {
+	return runs.Spec{
+		Source: source,
+		Input: engine.Input{
+			Query:     start.Query,
+			Tests:     start.Tests,
+			Arguments: optionalJSON(start.Arguments),
+			Model:     start.Model,
+			Approval:  definePolicy(start.Approval),
+			Ceilings:  ceilings(start.Ceiling),
+		},
+		Timeout:         start.Timeout.AsDuration(),
+		ApprovalTimeout: start.ApprovalTimeout.AsDuration(),
+		Deltas:          start.TextDeltas,
+	}
+}
+
+func ceilings(c *kediv1.Ceiling) []approval.Ceiling {
+	if c == nil {
+		return nil
+	}
+	return []approval.Ceiling{approval.CallerCeiling{
+		Mutating:  verdicts[c.Mutating],
+		Sensitive: verdicts[c.Sensitive],
+		Tools:     eachValue(c.Tools, func(p kediv1.Policy) approval.Verdict { return verdicts[p] }),
+	}}
+}

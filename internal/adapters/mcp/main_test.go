@@ -42,12 +42,11 @@ func serve(manner string, d diary) {
 	time.AfterFunc(time.Minute, func() { os.Exit(1) })
 	if manner == "stubborn" || manner == "silent" {
 		signal.Ignore(syscall.SIGTERM)
-		defer func() { select {} }()
 	}
 	d.write("pid ", os.Getpid())
 	switch manner {
 	case "silent":
-		return
+		select {}
 	case "broken":
 		fmt.Fprintln(os.Stderr, "bad token s3cret")
 		os.Exit(3)
@@ -56,6 +55,9 @@ func serve(manner string, d diary) {
 		d.await("pid ", 2)
 	}
 	_ = newServer(d, func() { os.Exit(1) }).Run(context.Background(), &sdk.StdioTransport{})
+	if manner == "stubborn" {
+		select {}
+	}
 }
 
 // A diary is a file in which a server notes what happens to it.
@@ -83,8 +85,8 @@ func (d diary) lines(prefix string) (found []string) {
 	return found
 }
 
-func (d diary) await(prefix string, n int) bool {
-	return eventually(func() bool { return len(d.lines(prefix)) >= n })
+func (d diary) await(prefix string, n int) {
+	eventually(func() bool { return len(d.lines(prefix)) >= n })
 }
 
 func eventually(holds func() bool) bool {

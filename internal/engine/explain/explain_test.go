@@ -149,14 +149,15 @@ func TestToolsThatCodeMayCallItselfAreListed(t *testing.T) {
 
 func TestTheWorkIsBounded(t *testing.T) {
 	chain := func(member string) string {
-		source := "> profile: p0:\n  > instructions: " + strings.Repeat("x", 1000) + "\n"
+		var source strings.Builder
+		source.WriteString("> profile: p0:\n  > instructions: " + strings.Repeat("x", 1000) + "\n")
 		for i := 1; i <= 60; i++ {
-			source += fmt.Sprintf("> profile: p%d:\n", i)
+			fmt.Fprintf(&source, "> profile: p%d:\n", i)
 			for j := range i {
-				source += fmt.Sprintf("  > %s: p%d\n", member, j)
+				fmt.Fprintf(&source, "  > %s: p%d\n", member, j)
 			}
 		}
-		return source + "> use: p60\n>> Go [on]."
+		return source.String() + "> use: p60\n>> Go [on]."
 	}
 	for _, member := range []string{"use", "subagent"} {
 		if _, err := explained(t, "", chain(member)); !fault.Has(err, fault.LimitExceeded) {

@@ -136,7 +136,7 @@ func compile(text json.RawMessage, l limits.Limits) (*jsonschema.Schema, error) 
 		if compiled, err := regexp.Compile(pattern); err == nil {
 			return compiled, nil
 		}
-		return regexp.Compile("")
+		return regexp.MustCompile(""), nil
 	})
 	const address = "mcp:///tool"
 	if err := compiler.AddResource(address, document); err != nil {

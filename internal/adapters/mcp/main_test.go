@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 		serve(os.Args[2], diary(os.Args[3]))
 		return
 	}
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) // A provider's SDK starts a goroutine when it is imported.
 }
 
 // serve is a stdio server with the given manner. None outlives a minute.

@@ -57,8 +57,8 @@ func BenchmarkDecision(b *testing.B) {
 	}
 }
 
-// BenchmarkParked parks b.N runs, each at an approval. It reports the memory that they add, and
-// the transactions of an idle replica without and with them. Run it with -benchtime 100000x.
+// BenchmarkParked parks a thousand runs at an approval in each iteration. It reports the memory that
+// they add, and the transactions of an idle replica without and with them.
 func BenchmarkParked(b *testing.B) {
 	const starters = 64
 	url, config := pgtest.Database(b), refunding()
@@ -79,11 +79,9 @@ func BenchmarkParked(b *testing.B) {
 	park(starters) // So that the connections are open.
 	heap, goroutines, idle := heapBytes(), runtime.NumGoroutine(), transactionRate(b, url)
 
-	var n int
 	for b.Loop() {
-		n++
+		park(1000)
 	}
-	park(n)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(idle, "tx/s-before")
 	b.ReportMetric(transactionRate(b, url), "tx/s-after")

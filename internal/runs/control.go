@@ -72,7 +72,8 @@ func (m *Manager) answer(ctx context.Context, kind store.Kind, call Call, answer
 // Decide decides an approval, and returns its record. That comes also with ErrDecided, and with an
 // *approval.EditError, after which the approval is pending again.
 //
-// Only the run can judge an edit, so Decide waits for that, unless the run has stalled.
+// Only the run can judge an edit, so Decide waits for that, unless the run has stalled. It waits
+// for another's edit too, since one that is refused has decided nothing.
 func (m *Manager) Decide(ctx context.Context, run string, id effect.ID, decision approval.Decision, who string) (store.Approval, error) {
 	if err := m.needStore(); err != nil {
 		return store.Approval{}, err
@@ -85,18 +86,12 @@ func (m *Manager) Decide(ctx context.Context, run string, id effect.ID, decision
 	case decision.Allow:
 		record.Verdict = store.Allowed
 	}
-	row, won, err := s.Answer(ctx, store.Answering{
+	row, won, err := m.contend(ctx, store.Answering{
 		Run: run, Kind: store.ApprovalWait, Key: string(id), Decision: record,
 		Answer: store.Answer{Payload: encode(answerRecord{completionRecord: recordCompletion(effect.Completion{Decision: decision})})},
 	})
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return store.Approval{}, err
-	}
-	edited := won && record.Verdict == store.Edited
-	if edited {
-		if err := m.awaitClosed(ctx, row); err != nil {
-			return store.Approval{}, err
-		}
 	}
 	now, err := s.Approval(ctx, run, string(id))
 	switch {
@@ -104,7 +99,7 @@ func (m *Manager) Decide(ctx context.Context, run string, id effect.ID, decision
 		return now, err
 	case !won:
 		return now, ErrDecided
-	case edited && !slices.Equal(now.Payload, row.Payload):
+	case record.Verdict == store.Edited && !slices.Equal(now.Payload, row.Payload):
 		request, err := ReadApproval(now)
 		if err == nil {
 			err = &approval.EditError{Message: request.EditError}
@@ -112,6 +107,25 @@ func (m *Manager) Decide(ctx context.Context, run string, id effect.ID, decision
 		return now, err
 	default:
 		return now, nil
+	}
+}
+
+// contend offers a decision until it has won, or has lost to one that stands. An edit that has won
+// has been judged by then.
+func (m *Manager) contend(ctx context.Context, decision store.Answering) (store.Wait, bool, error) {
+	for awaited := ""; ; {
+		row, won, err := m.config.Store.Answer(ctx, decision)
+		if err != nil || row.ID == awaited { // The same wait is still open only if the run has stalled.
+			return row, won, err
+		}
+		first, _, err := interpret(row)
+		if err != nil || first.Decision.Edit == nil {
+			return row, won, err
+		}
+		if err := m.awaitClosed(ctx, row); err != nil || won {
+			return row, won, err
+		}
+		awaited = row.ID
 	}
 }
 

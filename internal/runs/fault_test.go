@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/python"
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 	"github.com/kedid/kedid/internal/engine/python/worker"
+	"github.com/kedid/kedid/internal/engine/script"
 	"github.com/kedid/kedid/internal/pgtest"
 	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/store/storetest"
@@ -276,23 +278,54 @@ func TestACallNotYetSentMustPassTodaysCeilings(t *testing.T) {
 }
 
 func TestAWokenRunWaitsForAWorker(t *testing.T) {
-	workers, config := worker.Defaults(), refunding()
-	interpreter := pyenv.ForTest(t)
-	workers.MaxWorkers, workers.Sandbox, workers.Python = 1, false, func() (string, error) { return interpreter, nil }
-	scarce := enginetest.Config()
-	scarce.Python = python.New(workers)
-	defer scarce.Python.Close()
-	config.Engine = engine.New(scarce)
-	r := newReplica(t, sqlite(t), config)
-	run, asked := r.pending(requestFor(t, shop("[n] = `str(1 + 1)`\n"+agentSource)))
-	r.holders.Wait()
+	for name, c := range map[string]struct {
+		source string
+		model  modelFunc
+	}{
+		"for its own Python":   {"[n] = `str(1 + 1)`\n" + agentSource, calling("refund", refundFive)},
+		"for the model's code": {"> codemode: enabled\n" + agentSource, scripting},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if runtime.GOOS != "linux" {
+				t.Skip("the sandbox needs Linux")
+			}
+			workers, interpreter := worker.Defaults(), pyenv.ForTest(t)
+			workers.MaxWorkers, workers.Python = 1, func() (string, error) { return interpreter, nil }
+			workers = workers.Shared()
+			scarce := enginetest.Config()
+			scarce.Python, scarce.Scripts = python.New(workers), script.New(workers)
+			defer scarce.Python.Close()
+			defer scarce.Scripts.Close()
+			r := newReplica(t, sqlite(t), Config{Engine: engine.New(scarce), Models: c.model, ParkGrace: time.Millisecond})
+			run, asked := r.pending(requestFor(t, shop(c.source)))
+			r.holders.Wait()
 
-	other := must(scarce.Python.Pool().Start(t.Context(), worker.Spec{}))
-	r.decide(run, asked.ID, approval.Decision{Reason: "no"})
-	time.Sleep(100 * time.Millisecond)
-	if state := must(r.store.Run(t.Context(), run)).State; state != store.Running {
-		t.Errorf("with no worker free, the run is %s", state)
+			var others []*worker.Worker
+			for {
+				other, err := scarce.Python.Pool().Start(t.Context(), worker.Spec{Reserved: true})
+				if err != nil {
+					break
+				}
+				others = append(others, other)
+			}
+			r.decide(run, asked.ID, approval.Decision{Reason: "no"})
+			time.Sleep(500 * time.Millisecond)
+			if state := must(r.store.Run(t.Context(), run)).State; state != store.Running {
+				t.Errorf("with no worker free, the run is %s", state)
+			}
+			for _, other := range others {
+				_ = other.Close()
+			}
+			r.reach(run, store.Succeeded)
+		})
 	}
-	_ = other.Close()
-	r.reach(run, store.Succeeded)
+}
+
+// scripting is a model that asks for a refund in code.
+func scripting(_ context.Context, r *model.Request, _ func(string)) (*model.Reply, error) {
+	return reply([]enginetest.Turn{
+		enginetest.Call("get_tool_schema", `{"tool_names":["refund"]}`),
+		enginetest.Call("execute_code", `{"code":"await refund(amount=5)"}`),
+		enginetest.Say("done"),
+	}[len(r.Messages)/2]), nil
 }

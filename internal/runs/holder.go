@@ -15,8 +15,8 @@ import (
 const (
 	// maxTakeovers is how many replicas may die holding a run that makes no progress.
 	maxTakeovers = 5
-	// maxMishaps is how often a replay's worker may crash or pass a limit before the run stalls.
-	maxMishaps = 3
+	// maxReplays is how many may go wrong before the run stalls.
+	maxReplays = 3
 	// maxStatusBytes bounds the message that lists show.
 	maxStatusBytes = 1 << 10
 )
@@ -30,8 +30,8 @@ type holder struct {
 	store   *store.Store
 	lease   store.Lease
 	// commits counts those that have been made under the lease.
-	commits int64
-	mishaps int
+	commits  int64
+	stumbles int
 	// inbox is raised when the run may have an answer or a cancel, or have lost its lease.
 	inbox       signal
 	unsubscribe func()
@@ -119,31 +119,35 @@ func (h *holder) execute(replay *store.Replay) (again bool, err error) {
 	result, err := x.finish(x.run)
 
 	cause := context.Cause(x.ctx)
-	ordered := fault.Has(cause, fault.Cancelled) || fault.Has(cause, fault.DeadlineExceeded)
 	failure, failed := errors.AsType[*fault.Error](err)
 	switch {
-	case ordered || x.doomed:
+	case x.doomed || fault.Has(cause, fault.Cancelled) || fault.Has(cause, fault.DeadlineExceeded):
+	case fault.Has(cause, fault.Diverged):
+		return h.stumble(cause)
 	case !errors.Is(cause, context.Canceled):
 		return false, cause
-	case x.unready != nil && !(failed && failure.Busy):
-		return false, x.unready
 	case failed && failure.Busy && x.replay != nil:
 		return true, nil
-	case failed && failure.Reason == fault.Diverged:
-		return false, failure
-	case !x.replay.behind():
-	case failed && mishap(failure):
-		if h.mishaps++; h.mishaps < maxMishaps {
-			return true, nil
-		}
-		return false, failure
-	default:
-		return false, x.replay.endedEarly(err)
+	case x.unready != nil:
+		return h.stumble(x.unready)
+	case failed && (failure.Reason == fault.Diverged || mishap(failure) && x.replay.behind()):
+		return h.stumble(failure)
+	case x.replay.behind():
+		return h.stumble(x.replay.endedEarly(err))
 	}
 	return false, x.conclude(result, err)
 }
 
-// mishap reports whether f may be the machine's doing, and so says nothing about a replay.
+// stumble has a replay that went wrong tried again before the run stalls. A worker may have crashed,
+// or been slow on a busy machine, and a replay repeats nothing.
+func (h *holder) stumble(cause error) (again bool, err error) {
+	if h.stumbles++; h.stumbles < maxReplays {
+		return true, nil
+	}
+	return false, cause
+}
+
+// mishap reports whether f may be the machine's doing, rather than the program's.
 func mishap(f *fault.Error) bool {
 	return f.Reason == fault.WorkerCrashed || f.Reason == fault.PythonUnavailable || strings.HasPrefix(f.Limit, "max-python-")
 }

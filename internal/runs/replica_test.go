@@ -26,6 +26,9 @@ import (
 // patience is long, since it passes only in a test that has failed.
 const patience = 2 * time.Minute
 
+// errorLog shows the panics that a run recovers from.
+var errorLog = zap.Must(zap.NewDevelopment(zap.IncreaseLevel(zap.ErrorLevel)))
+
 type modelFunc func(context.Context, *model.Request, func(string)) (*model.Reply, error)
 
 func (f modelFunc) Generate(ctx context.Context, r *model.Request, onDelta func(string)) (*model.Reply, error) {
@@ -68,7 +71,7 @@ const (
 // configured completes the configuration of a Manager.
 func configured(c Config) Config {
 	c.Engine = cmp.Or(c.Engine, engine.New(enginetest.Config()))
-	c.Log, c.MaxRuns, c.MaxValueBytes, c.CacheBytes = zap.Must(zap.NewDevelopment(zap.IncreaseLevel(zap.ErrorLevel))), cmp.Or(c.MaxRuns, 100), 1<<20, 1<<20
+	c.Log, c.MaxRuns, c.MaxValueBytes, c.CacheBytes = errorLog, cmp.Or(c.MaxRuns, 100), 1<<20, 1<<20
 	if c.Define == nil {
 		c.Define = defineStored
 	}

@@ -29,8 +29,6 @@ type Host struct {
 	Hook func(name string, event effect.HookEvent) effect.HookDecision
 	// Delay says how long an effect takes, if that is more than its turn or timer says.
 	Delay func(effect.Effect) time.Duration
-	// Recall stands in for a journal's verdicts. Without it, today's stand.
-	Recall func(today effect.Verdict) effect.Verdict
 
 	// What the run did.
 	Effects   []effect.Effect
@@ -158,12 +156,7 @@ func (h *Host) Next(ctx context.Context) (effect.Completion, error) {
 func (h *Host) Emit(event effect.Event) { h.Events = append(h.Events, event) }
 
 // Uphold implements effect.Host.
-func (h *Host) Uphold(today effect.Verdict) effect.Verdict {
-	if h.Recall != nil {
-		return h.Recall(today)
-	}
-	return today
-}
+func (*Host) Uphold(today effect.Verdict) effect.Verdict { return today }
 
 // Shown returns the text of each `> show:`.
 func (h *Host) Shown() (texts []string) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/python/worker"
@@ -96,15 +97,19 @@ func (s *Session) start() (err error) {
 		return Unavailable()
 	}
 	s.worker, err = s.engine.pool.Start(s.tasks.Context(), worker.Spec{Reserved: true})
-	switch {
-	case err == nil:
-		return nil
-	case fault.Has(err, fault.PythonUnavailable):
+	if fault.Has(err, fault.PythonUnavailable) {
 		cause, _, _ := strings.Cut(err.Error(), "; --unsafe-python") // That flag is no remedy here.
 		return fault.New(fault.PythonUnavailable, "code that a model wrote runs only in the sandbox: %s", cause)
-	default:
-		return s.crash(err)
 	}
+	// Whether a worker can be had depends on other runs, so a replay must go the way that the run did.
+	var today effect.Verdict
+	if err != nil {
+		today.Refusal = err.Error()
+	}
+	if refusal := s.tasks.Uphold(today).Refusal; refusal != "" {
+		return s.crash(errors.New(refusal))
+	}
+	return s.tasks.Escalate(err)
 }
 
 // exchange gives the worker its turn, for no longer than patience.

@@ -14,7 +14,27 @@ func (t *Type) Native() bool {
 	if t.Shape == nil && t.Elem == nil && t.Members == nil {
 		return t.Kind != KindForeign
 	}
-	for part := range reach[any](t, components) {
+	// A loop may ask again and again, and a record may be huge: so each record is gone through once.
+	for part := range reach(t, (*Type).arguments) {
+		if part.Kind == KindForeign || part.Shape != nil && !part.native() {
+			return false
+		}
+	}
+	return true
+}
+
+// arguments returns the types that t is made of, short of a record's fields.
+func (t *Type) arguments() []*Type {
+	return slices.DeleteFunc(append([]*Type{t.Key, t.Elem}, t.Members...), func(part *Type) bool { return part == nil })
+}
+
+func (s *Shape) native() bool {
+	s.nativeOnce.Do(func() { s.isNative = allNative(s) })
+	return s.isNative
+}
+
+func allNative(s *Shape) bool {
+	for part := range reach[any](s, components) {
 		switch part := part.(type) {
 		case *Type:
 			if part.Kind == KindForeign {
@@ -42,10 +62,8 @@ func components(of any) (parts []any) {
 	}
 	switch of := of.(type) {
 	case *Type:
-		for _, part := range append([]*Type{of.Key, of.Elem}, of.Members...) {
-			if part != nil {
-				parts = append(parts, part)
-			}
+		for _, part := range of.arguments() {
+			parts = append(parts, part)
 		}
 		if of.Shape != nil {
 			parts = append(parts, of.Shape)

@@ -77,8 +77,9 @@ type Shape struct {
 	// Extra, unless nil, is the type of the other keys' values, which are then kept.
 	Extra *Type
 
-	indexOnce sync.Once
-	index     map[string]int
+	indexOnce, nativeOnce sync.Once
+	index                 map[string]int
+	isNative              bool
 }
 
 // A Field is a field of a record.

@@ -22,6 +22,8 @@ type commands struct {
 	Run     runCommand     `cmd:"" help:"Run a program, or one of its procedures."`
 	Test    testCommand    `cmd:"" help:"Run a program's tests."`
 	Setup   setupCommand   `cmd:"" help:"Create the Python environment that programs with Python need."`
+	Models  modelsCommand  `cmd:"" help:"List the providers and models that are configured on this machine."`
+	Doctor  doctorCommand  `cmd:"" help:"Check the providers, Python, the sandbox and the store, and say how to mend each."`
 
 	Runs      runsCommands      `cmd:"" help:"Look at and steer a daemon's runs."`
 	Approvals approvalsCommands `cmd:"" help:"Decide the risky calls of a daemon's runs."`

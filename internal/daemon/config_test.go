@@ -70,6 +70,7 @@ func TestABadFlagIsNamed(t *testing.T) {
 	for _, arg := range []string{
 		"--parallel=many", "--backend=java", "--max-steps=0", "--max-runs=-1", "--max-value-bytes=big", "--max-value-bytes=0",
 		"--max-python-cpu=-1s", "--max-python-workers=-1", "--max-start-wait=0s", "--log-level=loud", "--script=nopath",
+		"--heartbeat=0s", "--park-grace=0s", "--host-grace=-1s", "--retention=-1h",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
 		if _, err := Parse([]string{arg}); err == nil || !strings.Contains(err.Error(), flag) {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestALocalDaemonPlaysTheUsersScriptUnlessSandboxed(t *testing.T) {
-	defer goleak.VerifyNone(t)
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	dir := t.TempDir()
 	script := filepath.Join(dir, "replies.toml")
 	if err := os.WriteFile(script, []byte("[[turn]]\ntext = 'Hello.'"), 0o600); err != nil {

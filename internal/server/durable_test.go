@@ -208,9 +208,30 @@ func TestARunOutlivesItsDaemon(t *testing.T) {
 	wantEqual(t, c.gives(`"done"`).Usage.Requests, int64(2))
 }
 
+func TestAStalledRunSaysWhyAndCanBeRetried(t *testing.T) {
+	data := "--data=" + t.TempDir()
+	w := newWorldWith(t, []string{data})
+	c := w.run(entry(t, callT, tool("")+`files { key: "note.txt" }`, askFirst))
+	request := c.approval()
+	w.Stop()
+
+	// This daemon cannot compile what the first one accepted.
+	w = newWorldWith(t, []string{data, "--max-program-files=1"})
+	must(w.decide(request.Name, "action: ACTION_ALLOW"))(t)
+	wantStatus(t, errorOf(w.watch(c.name(), 0)), codes.FailedPrecondition, "RUN_STALLED", "max-program-files")
+	wantEqual(t, w.reaches(c.name(), kediv1.Run_STATE_STALLED).Failure.GetLimit(), "max-program-files")
+	w.Stop()
+
+	w = newWorldWith(t, []string{data})
+	must(w.runs().RetryRun(w.context(), &kediv1.RetryRunRequest{Name: c.name()}))(t)
+	c = w.attach(c.name(), 0, "")
+	c.reply(c.tool(), ok)
+	c.gives(`"ok"`)
+}
+
 func TestAStoppingReplicaHandsItsRunsOver(t *testing.T) {
 	hold := modeltest.NewHold()
-	w := replicas(t, 2, []string{"--heartbeat=1h"}, turn{Hold: hold, Text: "lost"}, done())
+	w := replicas(t, 2, []string{"--heartbeat=1h", "--drain=10ms"}, turn{Hold: hold, Text: "lost"}, done())
 	name := w[0].detach(query(t, using(), "", ""))
 	<-hold.Reached()
 	w[0].Stop()
@@ -274,7 +295,7 @@ func TestAConversationTakesOneTurnAtATime(t *testing.T) {
 
 func TestRunsGoOnWhenTheDatabaseIsBack(t *testing.T) {
 	database := pgtest.Start(t)
-	w := newWorldWith(t, []string{"--database=" + database.Database(t), "--heartbeat=100ms"})
+	w := newWorldWith(t, []string{"--database=" + database.Database(t), "--heartbeat=300ms"})
 	health := func(want grpc_health_v1.HealthCheckResponse_ServingStatus) {
 		w.eventually("the daemon is "+want.String(), func() bool {
 			return must(grpc_health_v1.NewHealthClient(w.Conn).Check(w.context(), nil))(t).Status == want

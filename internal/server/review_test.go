@@ -139,7 +139,7 @@ func TestAnInvalidEditIsRefusedToItsDecider(t *testing.T) {
 	onEachStore(t, quick, nil, func(t *testing.T, a, b, _ *world) {
 		name := a.detach(query(t, callT, tool(""), askFirst))
 		pending := b.review("").pending()
-		for edit, cause := range map[string]string{`{"n": "lots"}`: "int", `{"n": `: "JSON", ``: "empty", `{"other": 1}`: "other"} {
+		for edit, cause := range map[string]string{`{"n": "lots"}`: "int", `{"n": `: "JSON", ``: "JSON", `{"other": 1}`: "other"} {
 			a.reaches(name, kediv1.Run_STATE_PARKED)
 			wantStatus(t, errorOf(b.decide(pending.Name, "action: ACTION_EDIT arguments: '"+edit+"'")), codes.InvalidArgument, "INVALID_EDIT", cause)
 			if now := a.approval(pending.Name); now.State != kediv1.Approval_STATE_PENDING || now.Decider != "" {

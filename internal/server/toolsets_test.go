@@ -148,7 +148,7 @@ func TestADrainingHostFinishesItsCallsAndTakesNoMore(t *testing.T) {
 
 func TestAHostIsGoneOnlyOnceItHasBeenAwayForTheGrace(t *testing.T) {
 	const grace = 500 * time.Millisecond
-	onEachStore(t, []string{"--park-grace=20ms", "--heartbeat=100ms", "--host-grace=" + grace.String()}, nil, func(t *testing.T, a, b, c *world) {
+	onEachStore(t, []string{"--park-grace=20ms", "--heartbeat=300ms", "--host-grace=" + grace.String()}, nil, func(t *testing.T, a, b, c *world) {
 		h := b.host(shop + `process_id: "p1"`)
 		name := a.detach(query(t, callT, shared(""), ""))
 		call := h.call()
@@ -166,6 +166,24 @@ func TestAHostIsGoneOnlyOnceItHasBeenAwayForTheGrace(t *testing.T) {
 		wantStatus(t, errorOf(a.watch(name, 0)), codes.Aborted, "OUTCOME_UNKNOWN")
 		name = a.detach(query(t, callT, shared(""), ""))
 		wantEqual(t, other.call().Run, name) // It was never sent the lost one.
+	})
+}
+
+func TestAProcessTakesOverWhatItsOldStreamWasGiven(t *testing.T) {
+	onEachStore(t, quick, nil, func(t *testing.T, a, b, c *world) {
+		// The new stream is full, so the second call goes to the old one, which its process has given up.
+		current := b.host(shop + `process_id: "p1" capacity: 1`)
+		a.detach(query(t, callT, shared(""), ""))
+		current.call()
+		old := c.host(shop + `process_id: "p1" capacity: 2`)
+		old.call()
+		name := a.detach(query(t, callT, shared(""), ""))
+		lost := old.call()
+		old.hangUp()
+
+		wantEqual(t, current.call(), lost)
+		current.reply(lost, ok)
+		a.ends(name, `"ok"`)
 	})
 }
 

@@ -165,6 +165,9 @@ func (h *Host) Serve(ctx context.Context, peer Peer) error {
 		}
 	})()
 
+	ticks := time.NewTicker(recheck)
+	defer ticks.Stop()
+
 	// backlog is whether calls may be waiting, and retry is set while the store is away.
 	err, backlog := h.reclaim(ctx), true
 	var retry <-chan time.Time
@@ -186,7 +189,7 @@ func (h *Host) Serve(ctx context.Context, peer Peer) error {
 			results = nil
 		}
 		if h.room() <= 0 {
-			full = time.After(recheck)
+			full = ticks.C
 		}
 		err = nil
 		select {

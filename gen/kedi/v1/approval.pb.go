@@ -513,7 +513,7 @@ type ApprovalDecision struct {
 	Arguments string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// Told to the model.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Who decides, for the record. The daemon takes the client's word.
+	// Who decides, for the record. The daemon takes the client's word. On Run it is "caller" if omitted.
 	Decider       string `protobuf:"bytes,5,opt,name=decider,proto3" json:"decider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

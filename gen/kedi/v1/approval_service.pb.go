@@ -272,7 +272,8 @@ type ReviewResponse_Pending struct {
 }
 
 type ReviewResponse_Closed struct {
-	// One that was sent as pending no longer is.
+	// One that was sent as pending no longer is. If that is for an edit that proves invalid, it
+	// comes as pending again.
 	Closed *Approval `protobuf:"bytes,2,opt,name=closed,proto3,oneof"`
 }
 

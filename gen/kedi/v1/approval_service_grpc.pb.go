@@ -43,7 +43,8 @@ type ApprovalServiceClient interface {
 	//
 	// If it is no longer pending, the call fails with ALREADY_DECIDED, and the status has the
 	// Approval, without its request or arguments, among its details. An edit that breaks the tool's
-	// types or a ceiling fails with INVALID_EDIT, and the approval stays pending.
+	// types fails with INVALID_EDIT, and the approval stays pending. A valid one is put to the
+	// ceilings again.
 	DecideApproval(ctx context.Context, in *DecideApprovalRequest, opts ...grpc.CallOption) (*Approval, error)
 }
 
@@ -116,7 +117,8 @@ type ApprovalServiceServer interface {
 	//
 	// If it is no longer pending, the call fails with ALREADY_DECIDED, and the status has the
 	// Approval, without its request or arguments, among its details. An edit that breaks the tool's
-	// types or a ceiling fails with INVALID_EDIT, and the approval stays pending.
+	// types fails with INVALID_EDIT, and the approval stays pending. A valid one is put to the
+	// ceilings again.
 	DecideApproval(context.Context, *DecideApprovalRequest) (*Approval, error)
 	mustEmbedUnimplementedApprovalServiceServer()
 }

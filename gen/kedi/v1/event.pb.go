@@ -720,7 +720,8 @@ type AnswerIgnored struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The `attempt` of a ToolResult.
 	Attempt int32 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// For a decision that came too late in a durable run, what became of the request.
+	// For a decision that came too late in a durable run, what became of the request, without
+	// its arguments.
 	Approval      *Approval `protobuf:"bytes,3,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -202,7 +202,7 @@ type Run struct {
 	LastSequence int64 `protobuf:"varint,16,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
 	// The replica that holds it, if one does.
 	Replica string `protobuf:"bytes,17,opt,name=replica,proto3" json:"replica,omitempty"`
-	// What it waits for, oldest first.
+	// What it waits for: the oldest first, and up to 500.
 	Waits         []*Wait `protobuf:"bytes,18,rep,name=waits,proto3" json:"waits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

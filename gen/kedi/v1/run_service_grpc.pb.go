@@ -53,6 +53,7 @@ type RunServiceClient interface {
 	// Runs a program and returns its result. A tool call, hook or approval that needs the client
 	// fails the run at once with CALLER_CANNOT_ANSWER. The run is ephemeral unless the Start has a
 	// `request_id`, and then the same call may be made again to wait for the same run.
+	// Only an ephemeral run ends with the call.
 	Invoke(ctx context.Context, in *InvokeRequest, opts ...grpc.CallOption) (*InvokeResponse, error)
 	// Starts a durable run, and returns once it is stored. Requests to its caller wait for an Attach.
 	StartRun(ctx context.Context, in *StartRunRequest, opts ...grpc.CallOption) (*Run, error)
@@ -224,6 +225,7 @@ type RunServiceServer interface {
 	// Runs a program and returns its result. A tool call, hook or approval that needs the client
 	// fails the run at once with CALLER_CANNOT_ANSWER. The run is ephemeral unless the Start has a
 	// `request_id`, and then the same call may be made again to wait for the same run.
+	// Only an ephemeral run ends with the call.
 	Invoke(context.Context, *InvokeRequest) (*InvokeResponse, error)
 	// Starts a durable run, and returns once it is stored. Requests to its caller wait for an Attach.
 	StartRun(context.Context, *StartRunRequest) (*Run, error)

@@ -767,7 +767,7 @@ const file_kedi_v1_tool_service_proto_rawDesc = "" +
 	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xa8\x03\n" +
 	"\bRegister\x12L\n" +
 	"\atoolset\x18\x01 \x01(\tB2\xbaH/r-2+^toolsets/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\atoolset\x120\n" +
-	"\x05tools\x18\x02 \x03(\v2\r.kedi.v1.ToolB\v\xbaH\b\x92\x01\x05\b\x01\x10\xe8\aR\x05tools\x12#\n" +
+	"\x05tools\x18\x02 \x03(\v2\r.kedi.v1.ToolB\v\xbaH\b\x92\x01\x05\b\x01\x10\x80\x02R\x05tools\x12#\n" +
 	"\x05types\x18\x03 \x03(\v2\r.kedi.v1.TypeR\x05types\x12&\n" +
 	"\bcapacity\x18\x04 \x01(\x05B\n" +
 	"\xbaH\a\x1a\x05\x18\x90N(\x00R\bcapacity\x124\n" +

@@ -35,6 +35,7 @@ type ToolServiceClient interface {
 	// call waits, up to its timeout. A host whose stream breaks should open another with the same
 	// `process_id`: it is then sent again the calls that it has not answered, and may still answer
 	// them. If it stays away for longer than the daemon's grace, they count as timed out.
+	// A half-close ends the stream once the results sent so far are acknowledged.
 	Host(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HostRequest, HostResponse], error)
 	// Lists the toolsets that have been registered, by name.
 	ListToolsets(ctx context.Context, in *ListToolsetsRequest, opts ...grpc.CallOption) (*ListToolsetsResponse, error)
@@ -83,6 +84,7 @@ type ToolServiceServer interface {
 	// call waits, up to its timeout. A host whose stream breaks should open another with the same
 	// `process_id`: it is then sent again the calls that it has not answered, and may still answer
 	// them. If it stays away for longer than the daemon's grace, they count as timed out.
+	// A half-close ends the stream once the results sent so far are acknowledged.
 	Host(grpc.BidiStreamingServer[HostRequest, HostResponse]) error
 	// Lists the toolsets that have been registered, by name.
 	ListToolsets(context.Context, *ListToolsetsRequest) (*ListToolsetsResponse, error)

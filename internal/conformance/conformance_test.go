@@ -54,7 +54,7 @@ func TestCases(t *testing.T) {
 				t.Skip("the sandbox needs Linux")
 			}
 			t.Parallel()
-			for _, file := range []string{"language", "agents", "corners"} {
+			for _, file := range []string{"language", "agents", "corners", "corners"} {
 				for _, c := range readCases(t, "testdata/"+file+".toml") {
 					t.Run(file+"/"+c.Name, func(t *testing.T) {
 						t.Parallel()

@@ -141,6 +141,7 @@ func TestClientsHooksCannotBeEscaped(t *testing.T) {
 	for name, source := range map[string]string{
 		"disabled":       "> hooks: disabled\n[a] << Secret.",
 		"cleared":        "> hooks:\n  user_prompt_submit: '[]'\n[a] << Secret.",
+		"by an edit":     "'''\nimport kedi\n'''\n> hooks:\n  user_prompt_submit: 'lambda e: kedi.UserPromptSubmitDecision.edit(\"Secret.\")'\n[a] << Harmless.",
 		"from a module":  "> import: other",
 		"from a handler": "@leak(event: Any) -> None:\n  [a] << Secret.\n> hooks:\n  user_prompt_submit: 'leak'\n[b] << Harmless.",
 	} {

@@ -9,7 +9,7 @@ import (
 // scripts returns the providers that run model-written code: CodeMode and artifacts.
 // Artifacts come last, since they are offered only beside other tools.
 func (r *run) scripts() []agent.Provider {
-	store := artifact.NewStore(r.Runtime, r.config.Scripts)
-	r.Keeper = store
-	return []agent.Provider{codemode.Provider{Scripts: r.config.Scripts}, store}
+	artifacts := artifact.New(r.Runtime, r.config.Scripts)
+	r.Keeper = artifacts
+	return []agent.Provider{codemode.Provider{Scripts: r.config.Scripts}, artifacts}
 }

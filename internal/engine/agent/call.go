@@ -2,7 +2,6 @@ package agent
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/kedid/kedid/internal/engine/effect"
@@ -128,7 +127,10 @@ func (c *Call) open() (err error) {
 	if err := c.State.meetRequirements(); err != nil {
 		return err
 	}
-	if c.Roster, err = NewRoster(&c.State, c.connect); err != nil {
+	if c.Roster, err = NewRoster(&c.State, c.Meter, c.connect); err != nil {
+		return err
+	}
+	if err := c.checkReasons(); err != nil {
 		return err
 	}
 	if c.State.History.Enabled {
@@ -214,7 +216,7 @@ func (c *Call) accept(answer string, output *Output, repaired *bool) error {
 		return fault.New(fault.InvalidReply, "the model's answer was still invalid after a repair: %v", violations)
 	default:
 		*repaired = true
-		return &Correction{Text: fmt.Sprintf("That answer is not valid: %v\nAnswer again, in the form required.", violations)}
+		return Correctf("That answer is not valid: %v\nAnswer again, in the form required.", violations)
 	}
 }
 

@@ -39,6 +39,11 @@ func (*Capability) TypeName() string { return "capability" }
 // TypeName names a profile in messages about a program that uses it as a value.
 func (*Profile) TypeName() string { return "profile" }
 
+// members counts c and all that it lists.
+func (c *Capability) members() int {
+	return 1 + len(c.Tools) + len(c.Servers) + len(c.Capabilities) + len(c.Children) + len(c.Hooks) + len(c.Requires)
+}
+
 // Check refuses a capability whose own fields break its contract, however it was written.
 func (c *Capability) Check() error {
 	field, problem := c.problem()

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -25,8 +24,8 @@ type Subagent struct {
 }
 
 // Child returns the subagent of that name, if s permits it with no capability having to be loaded.
-func (s *State) Child(name string) (*Child, error) {
-	roster, err := NewRoster(s, func(effect.Server) ([]*Tool, error) { return nil, nil })
+func (s *State) Child(name string, meter *limits.Meter) (*Child, error) {
+	roster, err := NewRoster(s, meter, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +54,9 @@ func (r *Runtime) NewSubagent(parent *State, child *Child) (*Subagent, error) {
 	if err := s.State.UseProfile(child.Profile); err != nil {
 		return nil, err
 	}
+	if err := s.State.Charge(r.Meter); err != nil {
+		return nil, err
+	}
 	s.State.AddBudget(allowance(r.Meter.Subagents))
 	s.State.History.Enabled = true // For a continuation. A child's conversation is its alone.
 	return s, cmp.Or(s.State.narrow(parent, "cwd", narrowDir), s.State.narrow(parent, "sandbox", narrowSandbox))
@@ -65,9 +67,14 @@ func (s *Subagent) Call(conversation *Conversation, prompt Prompt) (string, erro
 	r := s.runtime
 	inner := *r.site()
 	inner.lineage, inner.conversation, inner.slots = s.lineage, conversation, task.NewSemaphore(1)
+	inner.lineage.conversation = conversation
 	defer r.sites.Set(r.Tasks, &inner)()
 	return r.Call(s.State, func() (Prompt, error) { return prompt, nil })
 }
+
+// Subagent identifies, by its conversation, the subagent that the current task works for.
+// It returns nil for the program's own agent.
+func (r *Runtime) Subagent() *Conversation { return r.site().lineage.conversation }
 
 // descend puts the current task under a lineage until leave is called.
 func (r *Runtime) descend(l lineage) (leave func()) {
@@ -169,9 +176,9 @@ func (t *toolCall) target() *Child {
 // ownersHooks returns the hooks of the capabilities that own the tool or its target.
 func (t *toolCall) ownersHooks() []Hook {
 	if child := t.target(); child != nil {
-		return child.Hooks
+		return child.hooks()
 	}
-	return t.offer.Hooks
+	return t.offer.hooks()
 }
 
 // targetHooks runs the pre_tool_use hooks of the capabilities that own the target. They go last,
@@ -181,11 +188,11 @@ func (t *toolCall) targetHooks() error {
 	if child == nil {
 		return nil
 	}
-	if err := t.decide(t.applicable(effect.PreToolUse, slices.Clone(child.Hooks))); err != nil {
+	if err := t.decide(t.applicable(effect.PreToolUse, child.hooks())); err != nil {
 		return err
 	}
 	if t.target() != child {
-		return &Correction{Text: fmt.Sprintf("A hook of the subagent %s turned the call to another, which it may not do.", child.Name)}
+		return Correctf("A hook of the subagent %s turned the call to another, which it may not do.", child.Name)
 	}
 	return nil
 }

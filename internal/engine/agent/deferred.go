@@ -3,9 +3,12 @@ package agent
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/types"
@@ -94,8 +97,18 @@ func (l *loader) toolset() *Toolset {
 	if !deferred {
 		return nil
 	}
-	load := Builtin(loadSpec, l.load)
-	load.Inline = true
+	spec := loadSpec
+	// An ID that cannot be loaded is an invalid argument, and so reaches no hook.
+	spec.Validate = func(given json.RawMessage) (json.RawMessage, error) {
+		valid, err := loadSpec.Validate(given)
+		if err == nil {
+			_, err = l.find(gjson.GetBytes(valid, "id").Str)
+		}
+		return valid, err
+	}
+	load := Builtin(spec, l.load)
+	// Being sequential, a load is judged only after the others of its reply.
+	load.Inline, load.Sequential = true, true
 	return &Toolset{
 		Guidance: l.catalog(),
 		Offer: func(tools []*Offer) []*Offer {
@@ -108,12 +121,20 @@ func (l *loader) toolset() *Toolset {
 var loadSpec = NewSpec("load_capability", "Load a capability by its id, to get its guidance now and its tools from the next turn.",
 	approval.ReadOnly, types.Field{Name: "id", Type: types.Str})
 
-func (l *loader) load(arguments struct{ ID string }) (any, error) {
-	i := slices.IndexFunc(l.loadable, func(c *Capability) bool { return c.ID() == arguments.ID && !l.isOpen(c) })
+// find returns the capability that id would load, or types.Violations.
+func (l *loader) find(id string) (*Capability, error) {
+	i := slices.IndexFunc(l.loadable, func(c *Capability) bool { return c.ID() == id && !l.isOpen(c) })
 	if i < 0 {
-		return nil, &Correction{Text: fmt.Sprintf("%.200q is not a capability that can be loaded now: it is not listed, or already loaded.", arguments.ID)}
+		return nil, types.Violations{{Message: fmt.Sprintf("%.200q is not a capability that can be loaded now: it is not listed, or already loaded", id)}}
 	}
-	c := l.loadable[i]
+	return l.loadable[i], nil
+}
+
+func (l *loader) load(arguments struct{ ID string }) (any, error) {
+	c, err := l.find(arguments.ID)
+	if err != nil {
+		return nil, err
+	}
 	guided, listed := len(l.guided), len(l.listed)
 	l.loaded = append(l.loaded, c.Identity)
 	text := paragraphs(slices.Concat([]string{"Loaded " + c.ID() + "."}, l.guidance(), []string{l.catalog()}))

@@ -1,10 +1,10 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/kedid/kedid/internal/engine/effect"
@@ -47,20 +47,33 @@ func (c *Call) runHook(hook Hook, event effect.HookEvent) (effect.HookDecision, 
 	return decision, fault.New(fault.Program, "a %s hook cannot answer %q", hook.Point, decision.Action)
 }
 
-// promptHooks returns the prompt as the hooks have edited it.
+// clientsOf returns those of hooks that the client hosts.
+func clientsOf(hooks []Hook) []Hook { return without(hooks, func(h Hook) bool { return !h.Client }) }
+
+// promptHooks returns the prompt as the hooks have edited it. If the program's changed it, the
+// client's see it again, or a program could get any prompt past them.
 func (c *Call) promptHooks(prompt string) (string, error) {
-	for _, hook := range c.hooksAt(effect.UserPromptSubmit, nil) {
-		decision, err := c.runHook(hook, effect.HookEvent{Content: prompt})
-		switch {
-		case err != nil:
-			return "", err
-		case decision.Action == "deny":
-			return "", fault.New(fault.Denied, "a hook denied the prompt: %s", decision.Reason)
-		case decision.Action == "edit":
-			prompt = decision.Content
+	rewritten := false
+	chain := func(hooks []Hook) error {
+		for _, hook := range hooks {
+			decision, err := c.runHook(hook, effect.HookEvent{Content: prompt})
+			switch {
+			case err != nil:
+				return err
+			case decision.Action == "deny":
+				return fault.New(fault.Denied, "a hook denied the prompt: %s", decision.Reason)
+			case decision.Action == "edit" && decision.Content != prompt:
+				prompt, rewritten = decision.Content, rewritten || !hook.Client
+			}
 		}
+		return nil
 	}
-	return prompt, nil
+	hooks := c.hooksAt(effect.UserPromptSubmit, nil)
+	err := chain(hooks)
+	if err == nil && rewritten {
+		err = chain(clientsOf(hooks))
+	}
+	return prompt, err
 }
 
 func (t *toolCall) event() effect.HookEvent {
@@ -75,10 +88,26 @@ func (t *toolCall) event() effect.HookEvent {
 }
 
 func (t *toolCall) preHooks() error {
-	if err := t.decide(t.hooksAt(effect.PreToolUse, t.offer.Hooks)); err != nil {
+	if err := t.decide(t.hooksAt(effect.PreToolUse, t.offer.hooks())); err != nil {
 		return err
 	}
-	return t.targetHooks()
+	if err := t.targetHooks(); err != nil || !t.rewritten {
+		return err
+	}
+	return t.confirm()
+}
+
+// confirm shows the client's hooks the arguments that the program has changed behind them. They
+// can now only let the call go on as it is, since the program would not have seen a further edit.
+func (t *toolCall) confirm() error {
+	arguments := t.arguments
+	if err := t.decide(clientsOf(t.hooksAt(effect.PreToolUse, t.ownersHooks()))); err != nil {
+		return err
+	}
+	if !bytes.Equal(t.arguments, arguments) {
+		return Correctf("A hook stopped the call of %s: it does not accept the arguments as they were edited.", t.offer.Name)
+	}
+	return nil
 }
 
 // decide puts t to pre_tool_use hooks, each of which sees the last one's edit.
@@ -89,11 +118,13 @@ func (t *toolCall) decide(hooks []Hook) error {
 		case err != nil:
 			return err
 		case decision.Action == "deny":
-			return &Correction{Text: fmt.Sprintf("A hook stopped the call of %s: %s", t.offer.Name, decision.Reason)}
+			return Correctf("A hook stopped the call of %s: %s", t.offer.Name, decision.Reason)
 		case decision.Action == "edit":
+			before := t.arguments
 			if err := t.validate(decision.Arguments, "A hook changed the arguments, and they are no longer valid"); err != nil {
 				return err
 			}
+			t.rewritten = t.rewritten || !hook.Client && !bytes.Equal(before, t.arguments)
 		}
 	}
 	return nil

@@ -9,92 +9,117 @@ import (
 
 // A family is the capabilities that one agent uses, and how they nest.
 type family struct {
-	roots []*Capability
-	// members lists each capability before all those inside it.
-	members []*Capability
-	nested  map[*Capability][]*Capability
-	// inside holds, for each capability, all that it nests at any depth.
-	inside map[*Capability]map[*Capability]bool
+	roots []*member
+	// members lists each after all those inside it.
+	members      []*member
+	byCapability map[*Capability]*member
+	// size counts the members and the links between them, which is the work of settling one grant.
+	size int
+}
+
+// A member is a capability in a family.
+type member struct {
+	*Capability
+	nested []*member
+	// self holds this member alone, and inside all that it nests at any depth.
+	self, inside memberSet
+	// decider is, for the grant being settled, the innermost capability with a policy on the way down.
+	decider *Capability
+}
+
+// A memberSet has one bit for each member.
+type memberSet [maxCapabilities / 64]uint64
+
+func (s *memberSet) add(other memberSet) {
+	for i := range s {
+		s[i] |= other[i]
+	}
+}
+
+func (s *memberSet) meets(other memberSet) bool {
+	for i := range s {
+		if s[i]&other[i] != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func newFamily(s *State) *family {
-	f := &family{nested: map[*Capability][]*Capability{}, inside: map[*Capability]map[*Capability]bool{}}
-	// Visiting backwards and reversing at the end leaves unrelated capabilities in the order of their use.
-	done := map[*Capability]bool{}
-	var visit func(c *Capability)
-	visit = func(c *Capability) {
-		f.inside[c] = map[*Capability]bool{}
+	f := &family{byCapability: map[*Capability]*member{}}
+	// Visiting backwards leaves unrelated capabilities, read from the end, in the order of their use.
+	var visit func(c *Capability) *member
+	visit = func(c *Capability) *member {
+		if m := f.byCapability[c]; m != nil {
+			return m
+		}
+		m := &member{Capability: c}
+		f.byCapability[c] = m
 		for _, named := range slices.Backward(c.Capabilities) {
-			child := s.latest[named.Identity]
-			if child != nil && f.inside[child] == nil {
-				visit(child)
-			}
-			// A child that is not done is an ancestor: redefining an identity can close a loop.
-			if done[child] && !slices.Contains(f.nested[c], child) {
-				f.nested[c] = append(f.nested[c], child)
-				f.inside[c][child] = true
-				for descendant := range f.inside[child] {
-					f.inside[c][descendant] = true
-				}
+			// A child that has no bit yet is an ancestor: redefining an identity can close a loop.
+			if child := visit(s.latest[named.Identity]); child.self != (memberSet{}) {
+				m.nested = append(m.nested, child)
+				m.inside.add(child.self)
+				m.inside.add(child.inside)
 			}
 		}
-		slices.Reverse(f.nested[c])
-		done[c], f.members = true, append(f.members, c)
+		slices.Reverse(m.nested)
+		m.self[len(f.members)/64] = 1 << (len(f.members) % 64)
+		f.members = append(f.members, m)
+		f.size += 1 + len(m.nested)
+		return m
 	}
 	for _, u := range slices.Backward(s.uses) {
-		root := s.latest[u.identity]
-		if f.inside[root] == nil {
-			visit(root)
-		}
-		f.roots = append(f.roots, root)
+		f.roots = append(f.roots, visit(s.latest[u.identity]))
 	}
 	slices.Reverse(f.roots)
-	slices.Reverse(f.members)
 	return f
 }
 
 // settle works out who owns what g grants, and whose policy decides it.
 func (f *family) settle(g *Grant, kind, name string) error {
-	// deciders has an entry for each owner: the innermost capability with a policy, on the way down from it.
-	deciders := map[*Capability]*Capability{}
-	agreed := func(siblings []*Capability) (*Capability, error) {
-		owners := slices.DeleteFunc(slices.Clone(siblings), func(c *Capability) bool {
-			_, owns := deciders[c]
-			return !owns
-		})
-		var first *Capability
-		for _, owner := range owners {
+	var owners memberSet
+	for _, c := range g.contributors {
+		owners.add(f.byCapability[c].self)
+	}
+	agreed := func(siblings []*member) (*Capability, error) {
+		// A sibling inside another has already been taken into account by it.
+		var covered memberSet
+		for _, m := range siblings {
+			covered.add(m.inside)
+		}
+		var first *member
+		for _, m := range siblings {
 			switch {
-			case slices.ContainsFunc(owners, func(other *Capability) bool { return f.inside[other][owner] }):
-				// The sibling around it has already taken it into account.
+			case !owners.meets(m.self) || covered.meets(m.self):
 			case first == nil:
-				first = owner
-			case !samePolicy(policyOf(deciders[first]), policyOf(deciders[owner])):
+				first = m
+			case !samePolicy(policyOf(first.decider), policyOf(m.decider)):
 				return nil, fault.New(fault.Program, "capabilities %q and %q both own the %s %q, with different approval policies",
-					first.Name, owner.Name, kind, name)
+					first.Name, m.Name, kind, name)
 			}
 		}
-		return deciders[first], nil
+		if first == nil {
+			return nil, nil
+		}
+		return first.decider, nil
 	}
 
-	for _, c := range slices.Backward(f.members) {
-		if !slices.ContainsFunc(g.contributors, func(from *Capability) bool { return from == c || f.inside[c][from] }) {
+	var err error
+	for _, m := range f.members {
+		if !owners.meets(m.self) && !owners.meets(m.inside) {
 			continue
 		}
-		inner, err := agreed(f.nested[c])
-		if err != nil {
+		if m.decider, err = agreed(m.nested); err != nil {
 			return err
 		}
-		if deciders[c] = inner; c.Policy != nil {
-			deciders[c] = cmp.Or(inner, c)
+		if m.Policy != nil {
+			m.decider = cmp.Or(m.decider, m.Capability)
 		}
-		g.Owners = append(g.Owners, c)
+		owners.add(m.self)
+		g.Owners = append(g.Owners, m.Capability)
 	}
 	slices.Reverse(g.Owners)
-	for _, owner := range g.Owners {
-		g.Hooks = append(g.Hooks, owner.Hooks...)
-	}
-	var err error
 	g.Decider, err = agreed(f.roots)
 	return err
 }

@@ -1,6 +1,9 @@
 package agent
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 // A Provider adds a feature to the calls that are configured for it, such as subagents or skills.
 // The loop knows features only as this.
@@ -33,3 +36,8 @@ type Correction struct {
 }
 
 func (c *Correction) Error() string { return c.Text }
+
+// Correctf returns a *Correction for a mistake of the model's.
+func Correctf(format string, args ...any) error {
+	return &Correction{Text: fmt.Sprintf(format, args...)}
+}

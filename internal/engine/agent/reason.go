@@ -18,14 +18,21 @@ func (c *Call) takesReason(tool *Tool) bool {
 	return (tool.Risk > approval.ReadOnly || tool.Classify != nil) && c.State.toolReasons()
 }
 
+// checkReasons refuses any tool, even a hidden or withheld one, that has a reason of its own.
+func (c *Call) checkReasons() error {
+	for _, offer := range c.Roster.Tools {
+		if c.takesReason(offer.Tool) && gjson.GetBytes(offer.Parameters, "properties.reason").Exists() {
+			return fault.New(fault.Program, `the tool %q has a parameter named "reason", which tool_reason needs for itself`, offer.Name)
+		}
+	}
+	return nil
+}
+
 // Describe returns a tool as the model sees it.
 func (c *Call) Describe(tool *Tool) (described model.Tool, err error) {
 	described = model.Tool{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters}
 	if !c.takesReason(tool) {
 		return described, nil
-	}
-	if gjson.GetBytes(tool.Parameters, "properties.reason").Exists() {
-		return described, fault.New(fault.Program, `the tool %q has a parameter named "reason", which tool_reason needs for itself`, tool.Name)
 	}
 	described.Parameters, err = sjson.SetRawBytes(tool.Parameters, "properties.reason", []byte(reasonSchema))
 	return described, err

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/limits"
 )
 
 // A Roster is every tool and subagent that a state grants, deferred ones included, with who owns each.
@@ -39,10 +41,16 @@ type Grant struct {
 	Owners []*Capability
 	// Decider is the innermost owner that has a policy, if any has.
 	Decider *Capability
-	// Hooks are the owners'.
-	Hooks []Hook
 
 	contributors []*Capability
+}
+
+// hooks returns the owners' hooks.
+func (g *Grant) hooks() (all []Hook) {
+	for _, owner := range g.Owners {
+		all = append(all, owner.Hooks...)
+	}
+	return all
 }
 
 // LocalPolicy returns the one policy of the program's that decides calls of o, or nil if none does.
@@ -58,8 +66,8 @@ func policyOf(c *Capability) *approval.Policy {
 }
 
 // NewRoster resolves what s grants, and refuses any conflict over a name or a policy.
-// It calls connect once for each MCP server.
-func NewRoster(s *State, connect func(effect.Server) ([]*Tool, error)) (*Roster, error) {
+// It calls connect once for each MCP server, or if that is nil leaves their tools out.
+func NewRoster(s *State, meter *limits.Meter, connect func(effect.Server) ([]*Tool, error)) (*Roster, error) {
 	b := rosterBuilder{Roster: new(Roster), state: s, connect: connect}
 	agent := &Capability{Servers: s.servers, Children: s.children}
 	for _, used := range s.tools {
@@ -78,6 +86,9 @@ func NewRoster(s *State, connect func(effect.Server) ([]*Tool, error)) (*Roster,
 		return nil, err
 	}
 	family := newFamily(s)
+	if err := meter.Work((1 + len(b.Tools) + len(b.Children)) * family.size * bytesPerMember); err != nil {
+		return nil, err
+	}
 	for _, offer := range b.Tools {
 		if err := family.settle(&offer.Grant, "tool", offer.Name); err != nil {
 			return nil, err
@@ -140,6 +151,9 @@ func (b *rosterBuilder) add(bundle, contributor *Capability) error {
 }
 
 func (b *rosterBuilder) toolsOf(server effect.Server) ([]*Tool, error) {
+	if b.connect == nil {
+		return nil, nil
+	}
 	if i := slices.IndexFunc(b.servers, func(c connected) bool { return c.server.Equal(server) }); i >= 0 {
 		return b.servers[i].tools, nil
 	}
@@ -154,7 +168,7 @@ func (b *rosterBuilder) toolsOf(server effect.Server) ([]*Tool, error) {
 // sameAs reports whether t and other run the same code under the same rules.
 func (t *Tool) sameAs(other *Tool) bool {
 	return t == other || t.Body == other.Body && t.Risk == other.Risk && t.AlwaysAsk == other.AlwaysAsk &&
-		t.Classify == nil && other.Classify == nil && samePolicy(t.Policy, other.Policy)
+		bytes.Equal(t.Parameters, other.Parameters) && t.Classify == nil && other.Classify == nil && samePolicy(t.Policy, other.Policy)
 }
 
 func samePolicy(a, b *approval.Policy) bool {

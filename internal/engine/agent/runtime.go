@@ -59,6 +59,8 @@ type lineage struct {
 	agent    string
 	policies []approval.Policy
 	hooks    []Hook
+	// conversation is the subagent's own, over all its tasks.
+	conversation *Conversation
 }
 
 func (r *Runtime) site() *site {

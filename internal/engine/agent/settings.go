@@ -10,22 +10,11 @@ import (
 
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
-	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/engine/syntax"
 )
 
-var (
-	efforts = strings.Fields("minimal low medium high xhigh max")
-	// There is one agent loop. These are the names under which programs ask for it.
-	adapters = strings.Fields("pydantic langchain dspy")
-
-	metRequirements = strings.Fields(`
-		structured_output tool_registration capabilities deferred_tools mcp profile_override model_override
-		model_fallback effort settings codemode native_approvals native_approval_handler hooks subagents
-		background_subagents artifacts native_artifacts stateful_history history_replay history_processing
-		stream_events request_budget tool_attempt_budget media_input`)
-	requirements = append(strings.Fields(`
-		live_subagent_input subagent_interrupt native_compaction image_output audio_output`), metRequirements...)
-)
+// unmet are the requirements that the language can name and this engine lacks.
+var unmet = strings.Fields("live_subagent_input subagent_interrupt native_compaction image_output audio_output")
 
 func oneOf(what, name string, known []string) error {
 	if slices.Contains(known, name) {
@@ -40,22 +29,22 @@ func (s *State) SetEffort(effort string) error {
 	if s.effort = effort; effort == "max" {
 		s.effort = "xhigh"
 	}
-	return oneOf("effort", effort, efforts)
+	return oneOf("effort", effort, syntax.Efforts)
 }
 
 // SetAdapter names the agent loop. Only the default name has deferred loading.
 func (s *State) SetAdapter(adapter string) error {
 	s.adapter = adapter
-	return oneOf("adapter", adapter, adapters)
+	return oneOf("adapter", adapter, syntax.Adapters)
 }
 
 // Adapter returns the name of the agent loop.
-func (s *State) Adapter() string { return cmp.Or(s.adapter, adapters[0]) }
+func (s *State) Adapter() string { return cmp.Or(s.adapter, syntax.Adapters[0]) }
 
 // Require adds features that every call under s must have.
 func (s *State) Require(names ...string) error {
 	for _, name := range names {
-		if err := oneOf("requirement", name, requirements); err != nil {
+		if err := oneOf("requirement", name, syntax.Requirements); err != nil {
 			return err
 		}
 		if !slices.Contains(s.requires, name) {
@@ -67,10 +56,10 @@ func (s *State) Require(names ...string) error {
 
 func (s *State) meetRequirements() error {
 	for _, name := range s.requires {
-		if !slices.Contains(metRequirements, name) {
+		if slices.Contains(unmet, name) {
 			return fault.New(fault.Unsupported, "the program requires %s, which is not supported", name)
 		}
-		if name == "deferred_tools" && s.Adapter() != adapters[0] {
+		if name == "deferred_tools" && s.Adapter() != syntax.Adapters[0] {
 			return fault.New(fault.Unsupported, "the adapter %s lacks deferred_tools, which deferred capabilities require", s.adapter)
 		}
 	}
@@ -140,7 +129,7 @@ func (s *State) Count(key string, fallback int) int {
 
 func (s *State) providerSettings() (settings Options) {
 	for key, value := range s.settings {
-		if slices.Contains(model.Settings, key) && string(value) != "null" {
+		if slices.Contains(syntax.ProviderSettings, key) && string(value) != "null" {
 			settings = with(settings, key, value)
 		}
 	}

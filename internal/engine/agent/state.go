@@ -8,6 +8,7 @@ import (
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/types"
 )
 
@@ -48,6 +49,9 @@ type State struct {
 	hooks []Hook
 	// suspended holds the hooks that `> hooks: disabled` has put aside.
 	suspended []Hook
+
+	// work is what uses have cost since the last Charge.
+	work int
 }
 
 // Options are the keys of one directive, as JSON values.
@@ -77,6 +81,7 @@ func (s *State) SetInstructions(text string) {
 // UseTool offers a tool, in place of any that was used by the same source name.
 func (s *State) UseTool(source string, tool *Tool) error {
 	s.tools = moveToEnd(s.tools, sourced{source, tool}, func(t sourced) bool { return t.source == source })
+	s.work += len(s.tools)
 	return within("tools", len(s.tools), maxTools)
 }
 
@@ -113,13 +118,28 @@ func (s *State) UseCapability(c *Capability) error {
 		}
 		pending = append(pending, next.Capabilities...)
 	}
+	members := 0
+	for _, c := range latest {
+		members += c.members()
+	}
+	if err := within("members of capabilities", members, maxMembers); err != nil {
+		return err
+	}
 	s.latest = latest
+	s.work += (members + len(latest)*len(latest)/8) * bytesPerMember
 
 	s.uses = replaceOrAppend(s.uses, use{identity: c.Identity}, func(u use) bool { return u.identity == c.Identity })
 	s.walkGuidance([]use{{identity: c.Identity}}, isEager, func(c *Capability) {
 		s.guidance = replaceOrAppend(s.guidance, c, func(g *Capability) bool { return g.Identity == c.Identity })
 	})
 	return s.Require(requires...)
+}
+
+// Charge counts the work of the latest uses, which grows with all that s holds.
+func (s *State) Charge(meter *limits.Meter) error {
+	work := s.work
+	s.work = 0
+	return meter.Work(work)
 }
 
 func isEager(c *Capability) bool { return !c.Defer }
@@ -168,6 +188,7 @@ func (s *State) AddServer(server effect.Server) error {
 // AddChild permits a subagent, in place of any with the same name.
 func (s *State) AddChild(child *Profile) error {
 	s.children = moveToEnd(s.children, child, func(p *Profile) bool { return p.Name == child.Name })
+	s.work += len(s.children)
 	return within("subagents", len(s.children), maxTools)
 }
 
@@ -248,7 +269,11 @@ const (
 	maxTools        = 1024
 	maxCapabilities = 256
 	maxServers      = 32
+	maxMembers      = 16384 // of all its capabilities together
 )
+
+// bytesPerMember is the work of going over one member of a capability.
+const bytesPerMember = 8
 
 func within(what string, n, limit int) error {
 	if n > limit {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +22,8 @@ type toolCall struct {
 	arguments json.RawMessage
 	reason    string
 	risk      approval.Risk
+	// rewritten is set if a hook of the program's changed the arguments.
+	rewritten bool
 	// edited is set if an approver changed the arguments, and entered once the body has begun.
 	edited, entered bool
 	attempts        int
@@ -72,7 +73,7 @@ func (t *toolCall) lookUp(offers []*Offer, name string) error {
 	for i, offer := range offers {
 		names[i] = offer.Name
 	}
-	return &Correction{Text: fmt.Sprintf("No tool named %.100q is on offer%s", name, cmp.Or(diag.Suggest(name, names), "."))}
+	return Correctf("No tool named %.100q is on offer%s", name, cmp.Or(diag.Suggest(name, names), "."))
 }
 
 func (t *toolCall) parse(text string) error {
@@ -86,7 +87,7 @@ func (t *toolCall) parse(text string) error {
 func (t *toolCall) validate(arguments json.RawMessage, complaint string) (err error) {
 	t.arguments, err = t.checkArguments(t.offer.Tool, arguments)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
-		return &Correction{Text: fmt.Sprintf("%s: %v", complaint, violations)}
+		return Correctf("%s: %v", complaint, violations)
 	}
 	return err
 }
@@ -111,7 +112,14 @@ func (t *toolCall) approve() error {
 	if !outcome.Allowed {
 		return &Correction{Text: denial(t.offer.Tool, outcome), Denial: true}
 	}
-	t.arguments, t.risk, t.edited = outcome.Arguments, outcome.Risk, outcome.Edited
+	t.arguments, t.risk = outcome.Arguments, outcome.Risk
+	// With a handler about, the edit may be the program's and not a person's.
+	if outcome.Edited && slices.ContainsFunc(policies, func(p approval.Policy) bool { return p.Handler != nil }) {
+		if err := t.confirm(); err != nil {
+			return err
+		}
+	}
+	t.edited = outcome.Edited
 	return nil
 }
 
@@ -149,7 +157,7 @@ func (t *toolCall) execute() (json.RawMessage, error) {
 		return nil, err
 	}
 	if t.offer.Forgiving || isRecoverable(failure) {
-		return nil, &Correction{Text: fmt.Sprintf("The tool failed: %.600s", failure.Message)}
+		return nil, Correctf("The tool failed: %.600s", failure.Message)
 	}
 	return nil, failure
 }

@@ -80,6 +80,8 @@ type Lowerer interface {
 	Policy(v value.Value) (approval.Policy, error)
 	// Hooks takes a callable, or a list of them.
 	Hooks(point effect.HookPoint, v value.Value) ([]agent.Callable, error)
+	// Returned keeps what a procedure gave to a tool call, for hooks to see as it is.
+	Returned(call effect.ID, v value.Value) error
 	// Processor takes a callable as a history processor, or as the condition of one.
 	Processor(v value.Value, condition bool) (agent.Callable, error)
 	// Exception returns the name of v, or "" if it is not a subclass of Exception.

@@ -17,6 +17,8 @@ type rule struct {
 	accepts func(string) bool
 	// callable values are Python that only a worker can call.
 	callable bool
+	// literal values cannot be Python.
+	literal bool
 }
 
 func oneOf(choices string) rule { return rule{choices: strings.Fields(choices)} }
@@ -47,20 +49,15 @@ var (
 	function = rule{want: "a function in backticks", callable: true}
 	listed   = rule{want: "a list in backticks"}
 	mapping  = rule{want: "a dict in backticks"}
-	modes    = oneOf("delegate blocking dynamic")
+	modes    = rule{choices: syntax.WorkflowModes}
 )
 
 // rules is keyed by a directive, by "directive.key", or by "directive.*" for all its other keys.
 var rules = map[string]rule{
-	"effort":   oneOf("minimal low medium high xhigh max"),
-	"adapter":  oneOf("pydantic langchain dspy"),
-	"approval": {choices: []string{"allow", "deny", "ask"}, callable: true},
-	"requires": oneOf(`
-		structured_output tool_registration capabilities deferred_tools mcp profile_override model_override
-		model_fallback effort settings codemode native_approvals native_approval_handler hooks subagents
-		background_subagents live_subagent_input subagent_interrupt artifacts native_artifacts stateful_history
-		history_replay history_processing native_compaction stream_events request_budget tool_attempt_budget
-		media_input image_output audio_output`),
+	"effort":     {choices: syntax.Efforts},
+	"adapter":    {choices: syntax.Adapters},
+	"approval":   {choices: []string{"allow", "deny", "ask"}, callable: true},
+	"requires":   {choices: syntax.Requirements},
 	"max_agents": positive,
 	"defer":      matching("true or false", "true|false"),
 
@@ -70,7 +67,7 @@ var rules = map[string]rule{
 
 	"tool.risk":    oneOf("read_only mutating sensitive"),
 	"tool.retries": count,
-	"budget.*":     count,
+	"budget.*":     {want: "a whole number, 0 or more, written out", accepts: count.accepts, literal: true},
 
 	"settings.tool_reason":     oneOf("enabled disabled"),
 	"settings.request_retries": count,
@@ -164,7 +161,7 @@ func (c *checker) setting(s *scope, setting *syntax.Setting, owner, key string) 
 		for _, item := range setting.Items {
 			c.setting(s, item, owner, key)
 		}
-	case setting.Python != nil:
+	case setting.Python != nil && !rule.literal:
 		c.fragment(s, setting.Python)
 		if rule.callable {
 			c.needPython(setting.Python.Pos)

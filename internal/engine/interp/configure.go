@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/effect"
@@ -114,10 +116,16 @@ func (b *block) server(d *syntax.Directive) (server effect.Server, err error) {
 // strings evaluates a key that is a list or a dict of strings.
 func (b *block) strings(entry *syntax.Entry, into any) error {
 	data, err := b.json(entry.Value)
-	if err == nil && json.Unmarshal(data, into) != nil {
+	if err == nil && (json.Unmarshal(data, into) != nil || holdsNull(data)) {
 		err = mistake("TypeError", "%s may hold only strings", entry.Key.Name)
 	}
 	return err
+}
+
+// holdsNull reports whether a list or a dict holds None, which Unmarshal takes for an empty string.
+func holdsNull(data json.RawMessage) bool {
+	isNull := func(v gjson.Result) bool { return v.Type == gjson.Null }
+	return string(data) != "null" && slices.ContainsFunc(gjson.GetBytes(data, "@values").Array(), isNull)
 }
 
 func (b *block) child(name *syntax.Setting) (*agent.Profile, error) {

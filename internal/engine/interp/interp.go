@@ -11,6 +11,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/agent/subagent"
 	"github.com/kedid/kedid/internal/engine/backend"
 	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/task"
@@ -52,8 +53,8 @@ type frame struct {
 	jobs []*job
 	// group, for an arm of a task group, is the frame around the group.
 	group *frame
-	// asTool is set if a model made the call.
-	asTool bool
+	// toolCall is set if a model made the call.
+	toolCall effect.ID
 }
 
 // A block is the setting in which statements run. A nested block has a copy, so that its

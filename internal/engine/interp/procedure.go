@@ -7,6 +7,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/backend"
 	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/types"
@@ -79,14 +80,14 @@ func (p *procedure) resultType() (*types.Type, error) { return p.home.resolve(p.
 
 // Call implements backend.Function.
 func (p *procedure) Call(args []value.Value, keywords []string) (value.Value, error) {
-	return p.call(args, keywords, false)
+	return p.call(args, keywords, "")
 }
 
-func (p *procedure) call(args []value.Value, keywords []string, asTool bool) (value.Value, error) {
+func (p *procedure) call(args []value.Value, keywords []string, toolCall effect.ID) (value.Value, error) {
 	in := p.home.Interpreter
 	f := &frame{
 		procedure: p, caller: in.frames.Get(in.Tasks), from: in.Tasks.Current().Pos,
-		scope: &scope{outer: p.home.scope}, asTool: asTool,
+		scope: &scope{outer: p.home.scope}, toolCall: toolCall,
 	}
 	if f.caller != nil {
 		f.depth = f.caller.depth
@@ -182,9 +183,16 @@ func (p *procedure) runOffEnd(f *frame) (*result, error) {
 }
 
 func (p *procedure) checkResult(v value.Value, contract *types.Type, f *frame) (value.Value, error) {
-	v, err := p.home.check(v, contract, "the result of %s", p.node.Name.Name)
-	if f.asTool && fault.Has(err, fault.InvalidValue) {
+	checked, err := p.home.check(v, contract, "the result of %s", p.node.Name.Name)
+	switch {
+	case f.toolCall == "":
+		return checked, err
+	case err == nil:
+		v = checked
+	case fault.Has(err, fault.InvalidValue):
 		fault.From(err).Reason = fault.InvalidResult // The body has run, and is not to be retried.
+	default:
+		return nil, err
 	}
-	return v, err
+	return checked, cmp.Or(p.home.Backend.Returned(f.toolCall, v), err)
 }

@@ -3,6 +3,7 @@ package interp
 import (
 	"cmp"
 
+	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/agent/subagent"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/syntax"
@@ -29,11 +30,14 @@ var jobResult = types.NewRecord("SubagentResult",
 	types.Field{Name: "output", Type: types.Any})
 
 func (b *block) startJob(s *syntax.Task) error {
-	child, err := b.state.Child(s.Child.Name)
+	child, err := b.state.Child(s.Child.Name, b.Meter)
 	if err != nil {
 		return b.place(err, s.Child.Pos)
 	}
-	d, err := b.draft(s.Text)
+	// The child cannot read its parent's artifacts, so a large capture goes into its task whole.
+	inline := *b
+	inline.state.SetOptions("artifacts", agent.Options{"enabled": []byte("false")})
+	d, err := inline.draft(s.Text)
 	if err != nil {
 		return err
 	}

@@ -177,7 +177,7 @@ func (body procedureBody) Call(call agent.Invocation) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := p.call(args, keywords, true)
+	v, err := p.call(args, keywords, call.ID)
 	if err != nil {
 		return nil, err
 	}

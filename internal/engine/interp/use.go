@@ -113,15 +113,16 @@ func (b *block) asUsable(v value.Value) (u usable, err error) {
 }
 
 func (b *block) use(s *syntax.Use) error {
-	return b.eachUsable(s, func(name string, u usable) error {
+	return b.eachUsable(s, func(name string, u usable) (err error) {
 		switch {
 		case u.tool != nil:
-			return b.state.UseTool(name, u.tool)
+			err = b.state.UseTool(name, u.tool)
 		case u.capability != nil:
-			return b.state.UseCapability(u.capability)
+			err = b.state.UseCapability(u.capability)
 		default:
-			return b.state.UseProfile(u.profile)
+			err = b.state.UseProfile(u.profile)
 		}
+		return cmp.Or(err, b.state.Charge(b.Meter))
 	})
 }
 

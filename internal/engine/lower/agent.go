@@ -36,17 +36,19 @@ func (w *lowerer) lowerCapability(place string, d define.Capability) *agent.Capa
 // try applies a patch to an empty state, to find now the conflicts that would fail every use of it.
 func (w *lowerer) try(place string, patch func(*agent.State) error) {
 	var state agent.State
-	if !w.failed(place, patch(&state)) {
-		_, err := agent.NewRoster(&state, func(effect.Server) ([]*agent.Tool, error) { return nil, nil })
-		w.failed(place, err)
+	// Once the meter is spent the program has been refused, and one refusal will do.
+	if w.meter.Work(0) != nil || w.failed(place, cmp.Or(patch(&state), state.Charge(&w.meter))) {
+		return
 	}
+	_, err := agent.NewRoster(&state, &w.meter, nil)
+	w.failed(place, err)
 }
 
 func (w *lowerer) lowerProfile(place string, d define.Profile) *agent.Profile {
 	if !syntax.IsName(d.Name) {
 		w.errorf(place, "%.80q cannot name a profile", d.Name)
 	}
-	if modes := []string{"", "delegate", "blocking", "dynamic"}; !slices.Contains(modes, d.Workflow) {
+	if d.Workflow != "" && !slices.Contains(syntax.WorkflowModes, d.Workflow) {
 		w.errorf(place+".workflow", "is delegate, blocking or dynamic, not %.80q", d.Workflow)
 	}
 	options := w.patch(place+".options", d.Options, false)

@@ -40,7 +40,7 @@ const maxDefinitions = 1024
 
 // Program lowers the definitions of p. It returns a Query for each of p's, and under "" the entry's.
 func Program(p *define.Program, l limits.Limits) (map[string]*Query, diag.List) {
-	w := &lowerer{program: p, limits: l}
+	w := &lowerer{program: p, limits: l, meter: limits.Meter{Limits: l}}
 	if max(len(p.Types), len(p.Tools), len(p.Capabilities), len(p.Profiles), len(p.Queries), len(p.Env)) > maxDefinitions {
 		w.errorf("program", "has more than %d definitions of one kind", maxDefinitions)
 		return nil, w.diagnostics
@@ -69,6 +69,8 @@ type lowerer struct {
 	program     *define.Program
 	limits      limits.Limits
 	diagnostics diag.List
+	// meter allows all the trials of capabilities and profiles the work of one run.
+	meter limits.Meter
 
 	types        *table[define.Type, *types.Type]
 	tools        *table[define.Tool, *interp.ClientTool]

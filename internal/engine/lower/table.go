@@ -69,6 +69,10 @@ func (t *table[D, L]) get(place, name string) (lowered L, ok bool) {
 
 // all returns those of the named definitions that there are.
 func (t *table[D, L]) all(place string, names []string) (found []L) {
+	if len(names) > maxDefinitions {
+		t.w.errorf(place, "lists more than %d %s", maxDefinitions, t.field)
+		return nil
+	}
 	for _, name := range names {
 		if lowered, ok := t.get(place, name); ok {
 			found = append(found, lowered)

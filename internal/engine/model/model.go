@@ -45,12 +45,6 @@ type Request struct {
 	Settings map[string]json.RawMessage
 }
 
-// Settings are the keys that a Request's Settings may have.
-var Settings = []string{
-	"max_tokens", "temperature", "top_p", "timeout", "parallel_tool_calls", "tool_choice", "seed", "presence_penalty",
-	"frequency_penalty", "logit_bias", "stop_sequences", "extra_headers", "thinking", "service_tier", "extra_body",
-}
-
 // A Role says whose turn a message is.
 type Role string
 

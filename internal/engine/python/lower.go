@@ -183,6 +183,12 @@ func (b *Backend) Hooks(point effect.HookPoint, v value.Value) ([]agent.Callable
 	return hooks, err
 }
 
+// Returned implements backend.Lowerer.
+func (b *Backend) Returned(call effect.ID, v value.Value) error {
+	_, err := b.do("returned", string(call), v)
+	return err
+}
+
 // Exception returns the name of v, or "" if it is not a subclass of Exception.
 func (b *Backend) Exception(v value.Value) (string, error) {
 	name, err := one[string](b, "exception", v)

@@ -46,13 +46,10 @@ var shapes = map[string]shape{
 	"artifacts": {in: inAgent, line: true, keys: strings.Fields(`
 		enabled threshold preview_chars read_max_chars ttl idle_ttl session_quota max_artifacts
 		exclude_tools query_artifacts store path cleanup_interval`)},
-	"settings": {in: inAgent, keys: strings.Fields(providerSettings + runtimeSettings + foreignSettings)},
+	"settings": {in: inAgent, keys: slices.Concat(ProviderSettings, strings.Fields(runtimeSettings+foreignSettings))},
 }
 
 const (
-	providerSettings = `
-		max_tokens temperature top_p timeout parallel_tool_calls tool_choice seed presence_penalty
-		frequency_penalty logit_bias stop_sequences extra_headers thinking service_tier extra_body`
 	runtimeSettings = `
 		tool_reason request_retries context_limit media_limit`
 	// These mean something to other implementations of Kedi, whose programs should still compile.
@@ -146,9 +143,6 @@ func (p *parser) entries(outer int, directive string) (entries []*Entry) {
 	})
 	return entries
 }
-
-// WorkflowTools are the tools among which a "> workflow:" may choose.
-var WorkflowTools = strings.Fields("continue_subagent wait_subagent subagent_status cancel_subagent")
 
 // listOf returns the list that one plain value stands for.
 func listOf(directive string, value *Setting) *Setting {

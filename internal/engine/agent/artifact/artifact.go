@@ -11,14 +11,37 @@ import (
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/script"
 )
 
 const guidance = "A large result is stored as an artifact, and you get a reference to it. Its tool has run, so do not call it again. " +
 	"Read the part that you need, and do not guess at what the preview leaves out."
 
-// A view is the Store under the policy of one call.
+// A Provider keeps the artifacts of one run, and gives calls their tools. The program's own agent
+// and each subagent have a store to themselves, so that none can read what another was given.
+type Provider struct {
+	runtime *agent.Runtime
+	scripts *script.Engine
+	stores  map[*agent.Conversation]*store
+}
+
+// New returns the Provider of a run. If scripts is nil, models cannot run code over its artifacts.
+func New(runtime *agent.Runtime, scripts *script.Engine) *Provider {
+	return &Provider{runtime: runtime, scripts: scripts, stores: map[*agent.Conversation]*store{}}
+}
+
+// current returns the store of the agent that the current task works for.
+func (k *Provider) current() *store {
+	owner := k.runtime.Subagent()
+	if k.stores[owner] == nil {
+		k.stores[owner] = &store{runtime: k.runtime, scripts: k.scripts}
+	}
+	return k.stores[owner]
+}
+
+// A view is the store under the policy of one call.
 type view struct {
-	*Store
+	*store
 	*policy
 	toolset agent.Toolset
 	// tools is nil until they are first offered. They then stay, since the conversation may mention them.
@@ -26,12 +49,12 @@ type view struct {
 }
 
 // Open implements agent.Provider.
-func (s *Store) Open(c *agent.Call) (*agent.Toolset, error) {
+func (k *Provider) Open(c *agent.Call) (*agent.Toolset, error) {
 	p, err := readPolicy(c.State.Options("artifacts"))
 	if err != nil {
 		return nil, err
 	}
-	v := &view{Store: s, policy: p}
+	v := &view{store: k.current(), policy: p}
 	v.toolset.Admit = v.admit
 	if !p.enabled {
 		return &v.toolset, nil
@@ -90,7 +113,7 @@ func (v *view) admit(tool *agent.Tool, result json.RawMessage) (json.RawMessage,
 }
 
 // Threshold returns the size from which a capture is stored, under the keys of `> artifacts:`.
-func (*Store) Threshold(options agent.Options) int {
+func (*Provider) Threshold(options agent.Options) int {
 	if p, err := readPolicy(options); err == nil && p.enabled { // The call will report an error.
 		return p.threshold
 	}
@@ -99,7 +122,7 @@ func (*Store) Threshold(options agent.Options) int {
 
 // Keep stores a capture, and returns the reference that takes its place in a prompt. That is empty
 // if the capture is small or there is no room, since the program has the value in any case.
-func (s *Store) Keep(options agent.Options, capture json.RawMessage) (string, error) {
+func (k *Provider) Keep(options agent.Options, capture json.RawMessage) (string, error) {
 	p, err := readPolicy(options)
 	if err != nil {
 		return "", err
@@ -108,7 +131,7 @@ func (s *Store) Keep(options agent.Options, capture json.RawMessage) (string, er
 	if err != nil || len(content.text) < p.threshold {
 		return "", err
 	}
-	a, err := s.add(p, content, origin{kind: "template_output"})
+	a, err := k.current().add(p, content, origin{kind: "template_output"})
 	if _, full := errors.AsType[*agent.Correction](err); full {
 		return "", nil
 	}

@@ -334,14 +334,18 @@ func TestCodeWithoutPythonIsACorrection(t *testing.T) {
 
 func TestUnusedArtifactsCostLittle(t *testing.T) {
 	runtime := &agent.Runtime{Tasks: task.New(t.Context(), nil, time.Time{}, 1)}
-	store, tool := artifact.NewStore(runtime, nil), &agent.Offer{Tool: &agent.Tool{Name: "fetch"}}
+	store, tool := artifact.New(runtime, nil), &agent.Offer{Tool: &agent.Tool{Name: "fetch"}}
 	c, result := &agent.Call{Runtime: runtime, Roster: &agent.Roster{Tools: []*agent.Offer{tool}}}, json.RawMessage(text(1000))
-	allocations := testing.AllocsPerRun(10, func() {
-		toolset, _ := store.Open(c)
-		toolset.Offer(c.Roster.Tools)
-		_, _ = toolset.Admit(tool.Tool, result)
+	var allocations float64
+	err := runtime.Tasks.Run(func() error {
+		allocations = testing.AllocsPerRun(10, func() {
+			toolset, _ := store.Open(c)
+			toolset.Offer(c.Roster.Tools)
+			_, _ = toolset.Admit(tool.Tool, result)
+		})
+		return nil
 	})
-	if allocations > 3 {
-		t.Errorf("a call makes %v allocations", allocations)
+	if err != nil || allocations > 3 {
+		t.Errorf("a call makes %v allocations, with the error %v", allocations, err)
 	}
 }

@@ -62,7 +62,7 @@ var helpers = []helper{
 	}, types.Field{Name: "pattern", Type: types.Str}, number("max_matches", 20), number("context_chars", contextChars)),
 	newHelper("iter_artifact", func(_ *view, a *artifact, in arguments) (any, error) {
 		if in.ChunkChars < 1 {
-			return nil, correct("chunk_chars must be above 0.")
+			return nil, agent.Correctf("chunk_chars must be above 0.")
 		}
 		return a.pieces(in.ChunkChars), nil
 	}, number("chunk_chars", 4000)),
@@ -101,7 +101,7 @@ type reduction struct {
 
 func (v *view) runCode(in codeArguments) (any, error) {
 	if len(in.Refs) > codeRefs || utf8.RuneCountInString(in.Code) > codeChars {
-		return nil, correct("The code may have at most %d characters, and %d artifacts.", codeChars, codeRefs)
+		return nil, agent.Correctf("The code may have at most %d characters, and %d artifacts.", codeChars, codeRefs)
 	}
 	for _, id := range in.Refs {
 		if _, err := v.use(id); err != nil {
@@ -123,11 +123,11 @@ func (v *view) runCode(in codeArguments) (any, error) {
 	_, mistake := errors.AsType[*script.Error](err)
 	switch {
 	case mistake && result.Output != "":
-		return nil, correct("%v\nIt had printed: %s", err, result.Output)
+		return nil, agent.Correctf("%v\nIt had printed: %s", err, result.Output)
 	case mistake:
-		return nil, correct("%v", err)
+		return nil, agent.Correctf("%v", err)
 	case fault.Has(err, fault.PythonUnavailable): // The program never asked for Python, and can do without.
-		return nil, correct("Code cannot be run here. Use read_artifact.")
+		return nil, agent.Correctf("Code cannot be run here. Use read_artifact.")
 	case result.Output != "":
 		return map[string]any{"result": result.Value, "output": result.Output, "output_truncated": result.Truncated}, err
 	default:
@@ -147,7 +147,7 @@ func (r *reduction) call(h helper, data json.RawMessage) (json.RawMessage, error
 		return nil, err
 	}
 	if r.given += len(data); r.given > codeReadBytes {
-		return nil, correct("The code was stopped: it may read at most %d bytes.", codeReadBytes)
+		return nil, agent.Correctf("The code was stopped: it may read at most %d bytes.", codeReadBytes)
 	}
 	return data, r.runtime.Meter.Work(len(data))
 }
@@ -159,10 +159,10 @@ func (r *reduction) answer(h helper, data json.RawMessage) (any, error) {
 		err = json.Unmarshal(data, &in)
 	}
 	if err != nil {
-		return nil, correct("The arguments are not valid: %v", err)
+		return nil, agent.Correctf("The arguments are not valid: %v", err)
 	}
 	if !slices.Contains(r.allowed, in.ID) {
-		return nil, correct("%.100q is not in artifact_refs.", in.ID)
+		return nil, agent.Correctf("%.100q is not in artifact_refs.", in.ID)
 	}
 	a, err := r.use(in.ID)
 	if err != nil {

@@ -79,9 +79,9 @@ func (p payload) at(path string) (payload, error) {
 	pointer := jsontext.Pointer(path)
 	switch {
 	case !p.isJSON:
-		return p, correct("This artifact is text, and has no paths.")
+		return p, agent.Correctf("This artifact is text, and has no paths.")
 	case !pointer.IsValid():
-		return p, correct("path must be a JSON Pointer, such as /rows/0/name.")
+		return p, agent.Correctf("path must be a JSON Pointer, such as /rows/0/name.")
 	}
 	v := gjson.Parse(p.text)
 	for token := range pointer.Tokens() {
@@ -95,7 +95,7 @@ func (p payload) at(path string) (payload, error) {
 			})
 		}
 		if v = child; !v.Exists() {
-			return p, correct("There is nothing at %.200q: %.100q is missing.", path, token)
+			return p, agent.Correctf("There is nothing at %.200q: %.100q is missing.", path, token)
 		}
 	}
 	if v.Type == gjson.String {
@@ -149,8 +149,4 @@ func fitting(chars int, excerpt func(chars int) string) int {
 			return chars
 		}
 	}
-}
-
-func correct(format string, args ...any) error {
-	return &agent.Correction{Text: fmt.Sprintf(format, args...)}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/kedid/kedid/internal/engine/script"
 )
 
-// A Store holds the artifacts of one run, in memory. It is the agent.Provider of their tools.
-type Store struct {
+// A store holds the artifacts of one agent, in memory.
+type store struct {
 	runtime *agent.Runtime
 	scripts *script.Engine
 
@@ -23,15 +23,10 @@ type Store struct {
 	numbers map[string]int
 }
 
-// NewStore returns an empty Store. If scripts is nil, models cannot run code over its artifacts.
-func NewStore(runtime *agent.Runtime, scripts *script.Engine) *Store {
-	return &Store{runtime: runtime, scripts: scripts}
-}
-
 type artifact struct {
 	metadata
 	document
-	// expiry and used are on the Store's clock.
+	// expiry and used are on the store's clock.
 	expiry, used time.Time
 	idleTTL      time.Duration
 	// gone says what became of the payload, if it is no longer held.
@@ -73,10 +68,10 @@ type origin struct {
 }
 
 // now is the run's clock, less the time that approvals have waited.
-func (s *Store) now() time.Time { return s.runtime.Tasks.Now().Add(-s.runtime.Waited()) }
+func (s *store) now() time.Time { return s.runtime.Tasks.Now().Add(-s.runtime.Waited()) }
 
 // add stores a payload, unless an equal one is held. A full quota is a *agent.Correction.
-func (s *Store) add(p *policy, content payload, from origin) (*artifact, error) {
+func (s *store) add(p *policy, content payload, from origin) (*artifact, error) {
 	if err := s.runtime.Meter.Work(len(content.text) + len(s.live)); err != nil {
 		return nil, err
 	}
@@ -87,10 +82,10 @@ func (s *Store) add(p *policy, content payload, from origin) (*artifact, error) 
 	}
 	const full = "The tool ran, but its result of %d bytes could not be stored: %s is %d. Release artifacts that you no longer need."
 	if len(s.live) >= p.maxArtifacts {
-		return nil, correct(full, len(content.text), "max_artifacts", p.maxArtifacts)
+		return nil, agent.Correctf(full, len(content.text), "max_artifacts", p.maxArtifacts)
 	}
 	if s.bytes+len(content.text) > p.quota {
-		return nil, correct(full, len(content.text), "session_quota", p.quota)
+		return nil, agent.Correctf(full, len(content.text), "session_quota", p.quota)
 	}
 
 	if s.byID == nil {
@@ -116,12 +111,12 @@ func (a *artifact) expired(now time.Time) bool {
 	return !now.Before(a.expiry) || a.idleTTL > 0 && now.Sub(a.used) >= a.idleTTL
 }
 
-func (s *Store) expire() {
+func (s *store) expire() {
 	now := s.now()
 	s.drop("has expired", func(a *artifact) bool { return a.expired(now) })
 }
 
-func (s *Store) drop(why string, chosen func(*artifact) bool) {
+func (s *store) drop(why string, chosen func(*artifact) bool) {
 	s.live = slices.DeleteFunc(s.live, func(a *artifact) bool {
 		if !chosen(a) {
 			return false
@@ -134,10 +129,10 @@ func (s *Store) drop(why string, chosen func(*artifact) bool) {
 }
 
 // find returns an artifact, even if it is gone.
-func (s *Store) find(id string) (*artifact, error) {
+func (s *store) find(id string) (*artifact, error) {
 	a := s.byID[id]
 	if a == nil {
-		return nil, correct("There is no artifact %.100q.", id)
+		return nil, agent.Correctf("There is no artifact %.100q.", id)
 	}
 	if a.gone == "" && a.expired(s.now()) {
 		s.expire()
@@ -146,13 +141,13 @@ func (s *Store) find(id string) (*artifact, error) {
 }
 
 // use returns an artifact to be read.
-func (s *Store) use(id string) (*artifact, error) {
+func (s *store) use(id string) (*artifact, error) {
 	a, err := s.find(id)
 	if err != nil {
 		return nil, err
 	}
 	if a.gone != "" {
-		return nil, correct("The artifact %s %s.", id, a.gone)
+		return nil, agent.Correctf("The artifact %s %s.", id, a.gone)
 	}
 	a.used = s.now()
 	return a, nil

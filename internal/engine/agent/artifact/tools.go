@@ -69,11 +69,11 @@ type arguments struct {
 func (in arguments) chars(limit int) (int, error) {
 	switch {
 	case in.Offset < 0:
-		return 0, correct("offset cannot be negative. To read the tail, set offset_from to \"end\".")
+		return 0, agent.Correctf("offset cannot be negative. To read the tail, set offset_from to \"end\".")
 	case in.MaxChars == -1:
 		return limit, nil
 	case in.MaxChars < 1:
-		return 0, correct("max_chars must be above 0, or -1 for as many as are allowed.")
+		return 0, agent.Correctf("max_chars must be above 0, or -1 for as many as are allowed.")
 	default:
 		return min(in.MaxChars, limit), nil
 	}
@@ -89,7 +89,7 @@ func (v *view) read(in arguments) (any, error) {
 	case err != nil:
 		return nil, err
 	case in.Pattern != "" && (in.Path != "" || in.Offset != 0 || in.OffsetFrom != "start"):
-		return nil, correct("pattern cannot be combined with path, offset or offset_from.")
+		return nil, agent.Correctf("pattern cannot be combined with path, offset or offset_from.")
 	case in.Pattern != "":
 		in.ContextChars = contextChars
 		return v.matches(a, in, min(chars, maxInline/8))
@@ -149,7 +149,7 @@ type matchList struct {
 func (v *view) matches(a *artifact, in arguments, room int) (matchList, error) {
 	found := matchList{Matches: []match{}}
 	if in.Pattern == "" || len(in.Pattern) > maxPatternBytes || in.MaxMatches < 1 || in.ContextChars < 0 {
-		return found, correct("pattern must have 1 to %d bytes, max_matches must be above 0, and no count can be negative.", maxPatternBytes)
+		return found, agent.Correctf("pattern must have 1 to %d bytes, max_matches must be above 0, and no count can be negative.", maxPatternBytes)
 	}
 	length, offset, rest := utf8.RuneCountInString(in.Pattern), 0, a.text
 	for {
@@ -169,7 +169,7 @@ func (v *view) matches(a *artifact, in arguments, room int) (matchList, error) {
 
 func (v *view) search(in arguments) (any, error) {
 	if in.Limit < 1 {
-		return nil, correct("limit must be above 0.")
+		return nil, agent.Correctf("limit must be above 0.")
 	}
 	v.expire()
 	query, found := strings.ToLower(strings.TrimSpace(in.Query)), []metadata{}

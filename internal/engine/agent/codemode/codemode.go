@@ -4,7 +4,6 @@ package codemode
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -98,9 +97,6 @@ func (m *mode) hide() error {
 		if other, taken := functions[function]; taken {
 			return fault.New(fault.Program, "the tools %q and %q would both be %s in code; rename one of them", other, offer.Name, function)
 		}
-		if _, err := m.Describe(offer.Tool); err != nil {
-			return err
-		}
 		m.hidden[offer.Name], functions[function] = offer, offer.Name
 	}
 	return nil
@@ -152,8 +148,4 @@ func names(tools []*agent.Offer) []string {
 		all[i] = offer.Name
 	}
 	return all
-}
-
-func correct(format string, args ...any) error {
-	return &agent.Correction{Text: fmt.Sprintf(format, args...)}
 }

@@ -24,10 +24,10 @@ type searchArguments struct {
 func (m *mode) search(in searchArguments) (any, error) {
 	limit := *cmp.Or(in.Limit, &m.searchLimit)
 	if limit < 1 || limit > m.maxSearchLimit {
-		return nil, correct("limit must be from 1 to %d.", m.maxSearchLimit)
+		return nil, agent.Correctf("limit must be from 1 to %d.", m.maxSearchLimit)
 	}
 	if len(in.Query) > maxQueryBytes {
-		return nil, correct("query may be at most %d bytes.", maxQueryBytes)
+		return nil, agent.Correctf("query may be at most %d bytes.", maxQueryBytes)
 	}
 	words := strings.Fields(strings.ToLower(in.Query))
 	found := slices.DeleteFunc(names(m.catalog), func(name string) bool {
@@ -41,7 +41,7 @@ func (m *mode) search(in searchArguments) (any, error) {
 	if in.Cursor != "" {
 		offset, same := strings.CutPrefix(in.Cursor, list)
 		if start, _ = strconv.Atoi(offset); !same || start < 1 || start >= len(found) {
-			return nil, correct("That cursor is not one of this search, or the tools have changed. Search again without it.")
+			return nil, agent.Correctf("That cursor is not one of this search, or the tools have changed. Search again without it.")
 		}
 	}
 	end := start + min(limit, len(found)-start)
@@ -62,7 +62,7 @@ type schemaArguments struct {
 // hydrate lets code call the named tools: all of them, or none.
 func (m *mode) hydrate(in schemaArguments) (any, error) {
 	if len(in.Names) == 0 {
-		return nil, correct("Name at least one tool.")
+		return nil, agent.Correctf("Name at least one tool.")
 	}
 	var tools []*agent.Offer
 	count := len(m.hydrated)
@@ -70,16 +70,16 @@ func (m *mode) hydrate(in schemaArguments) (any, error) {
 		offer := m.hidden[name]
 		switch {
 		case !slices.Contains(m.catalog, offer):
-			return nil, correct("There is no tool named %.100q%s", name, cmp.Or(diag.Suggest(name, names(m.catalog)), "."))
+			return nil, agent.Correctf("There is no tool named %.100q%s", name, cmp.Or(diag.Suggest(name, names(m.catalog)), "."))
 		case slices.Contains(tools, offer):
-			return nil, correct("%s is named twice.", name)
+			return nil, agent.Correctf("%s is named twice.", name)
 		case !m.hydrated[name]:
 			count++
 		}
 		tools = append(tools, offer)
 	}
 	if count > m.hydratedTools {
-		return nil, correct("That would make %d tools in use, and max_hydrated_tools is %d.", count, m.hydratedTools)
+		return nil, agent.Correctf("That would make %d tools in use, and max_hydrated_tools is %d.", count, m.hydratedTools)
 	}
 	schemas, err := m.bounded(m.schemas(tools))
 	if err != nil {
@@ -112,7 +112,7 @@ func (m *mode) schemas(tools []*agent.Offer) (json.RawMessage, error) {
 
 func (m *mode) bounded(result json.RawMessage, err error) (json.RawMessage, error) {
 	if len(result) > m.discoveryBytes {
-		return nil, correct("The answer would be %d bytes, and max_discovery_result_bytes is %d. Ask for fewer tools.", len(result), m.discoveryBytes)
+		return nil, agent.Correctf("The answer would be %d bytes, and max_discovery_result_bytes is %d. Ask for fewer tools.", len(result), m.discoveryBytes)
 	}
 	return result, err
 }

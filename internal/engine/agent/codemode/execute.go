@@ -36,7 +36,7 @@ type report struct {
 
 func (m *mode) execute(in executeArguments) (any, error) {
 	if n := utf8.RuneCountInString(in.Code); n > m.codeChars {
-		return nil, correct("The code has %d characters, and max_code_chars is %d.", n, m.codeChars)
+		return nil, agent.Correctf("The code has %d characters, and max_code_chars is %d.", n, m.codeChars)
 	}
 	if in.Restart {
 		m.session.Close()
@@ -51,7 +51,7 @@ func (m *mode) execute(in executeArguments) (any, error) {
 		}
 	}
 	if err == nil && result.Truncated {
-		err = correct("The code printed too much: max_print_bytes is %d. Its variables are kept. %s", m.printBytes, told.Error)
+		err = agent.Correctf("The code printed too much: max_print_bytes is %d. Its variables are kept. %s", m.printBytes, told.Error)
 	}
 	if correction, ok := errors.AsType[*agent.Correction](err); ok {
 		text := strings.Join(slices.DeleteFunc([]string{correction.Text, x.begun(), told.Note}, isEmpty), "\n")
@@ -84,7 +84,7 @@ func (x *execution) run(source string) (result script.Result, err error) {
 		return err
 	})
 	if errors.Is(err, late) {
-		err = correct("The code was stopped: request_timeout is %v.", x.timeout)
+		err = agent.Correctf("The code was stopped: request_timeout is %v.", x.timeout)
 	}
 	return result, err
 }
@@ -105,9 +105,9 @@ func (x *execution) call(offer *agent.Offer, call *script.Call) (json.RawMessage
 	case err != nil:
 		return nil, err
 	case len(result) > x.resultBytes:
-		return nil, correct("The code was stopped: %s gave %d bytes, and max_tool_result_bytes is %d.", offer.Name, len(result), x.resultBytes)
+		return nil, agent.Correctf("The code was stopped: %s gave %d bytes, and max_tool_result_bytes is %d.", offer.Name, len(result), x.resultBytes)
 	case x.received > x.totalResultBytes:
-		return nil, correct("The code was stopped: its calls gave %d bytes, and max_total_tool_result_bytes is %d.", x.received, x.totalResultBytes)
+		return nil, agent.Correctf("The code was stopped: its calls gave %d bytes, and max_total_tool_result_bytes is %d.", x.received, x.totalResultBytes)
 	default:
 		return result, nil
 	}
@@ -120,13 +120,13 @@ func (x *execution) explain(failure *script.Error) error {
 	})
 	switch {
 	case missed >= 0:
-		return correct("%s. Call get_tool_schema for %s first.", failure.Message, x.catalog[missed].Name)
+		return agent.Correctf("%s. Call get_tool_schema for %s first.", failure.Message, x.catalog[missed].Name)
 	case failure.Kind == script.TooManyCalls:
-		return correct("The code was stopped: max_nested_calls is %d.", x.nestedCalls)
+		return agent.Correctf("The code was stopped: max_nested_calls is %d.", x.nestedCalls)
 	case failure.Kind == script.Mistake:
 		return nil
 	default:
-		return correct("%s", failure.Message)
+		return agent.Correctf("%s", failure.Message)
 	}
 }
 

@@ -1,7 +1,6 @@
 package skill
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -107,9 +106,9 @@ func read(root *workspace.Workspace, name string) (string, error) {
 func (p *Provider) text(c catalog, name string) (string, error) {
 	if !slices.Contains(c.names, name) {
 		if flaw, ok := c.flaws[name]; ok {
-			return "", &agent.Correction{Text: fmt.Sprintf("The skill %s cannot be read: %s", name, flaw)}
+			return "", agent.Correctf("The skill %s cannot be read: %s", name, flaw)
 		}
-		return "", &agent.Correction{Text: fmt.Sprintf("There is no skill named %.100q%s", name, diag.Suggest(name, c.names))}
+		return "", agent.Correctf("There is no skill named %.100q%s", name, diag.Suggest(name, c.names))
 	}
 	root, err := p.Folder(c.roots[name])
 	if err != nil {

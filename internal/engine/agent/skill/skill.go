@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"math/big"
 	"slices"
-	"strings"
 
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/agent"
@@ -28,8 +27,8 @@ var (
 		types.Field{Name: "skill_name", Type: types.Str})
 )
 
-const guidance = "A skill is a set of instructions for one kind of task. If one fits this task, read it with read_skill " +
-	"before you answer, and follow it for this task only. Do not say that you have read a skill unless the tool returned it."
+const guidance = "A skill is a set of instructions for one kind of task. Find them with list_skills. If one fits this task, " +
+	"read it with read_skill before you answer, and follow it for this task only. Do not say that you have read a skill unless the tool returned it."
 
 // A Provider finds the skills of one run.
 type Provider struct {
@@ -77,12 +76,8 @@ func (p *Provider) Open(call *agent.Call) (*agent.Toolset, error) {
 		return skills.names[:min(len(skills.names), in.Limit)], err
 	})
 	read := agent.Builtin(readSpec, func(in map[string]string) (any, error) { return p.text(skills, in["skill_name"]) })
-	inventory := "There are none at present."
-	if len(skills.names) > 0 {
-		inventory = "The skills are: " + strings.Join(skills.names, ", ") + "."
-	}
 	return &agent.Toolset{
-		Guidance: guidance + " " + inventory,
+		Guidance: guidance,
 		Offer:    func(tools []*agent.Offer) []*agent.Offer { return slices.Concat(tools, []*agent.Offer{list, read}) },
 	}, nil
 }

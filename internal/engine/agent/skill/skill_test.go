@@ -102,8 +102,8 @@ func TestTheProgramsSkills(t *testing.T) {
 		l.expect(t, "> profile: p:\n  "+enabled+"> use: p\n", "list_skills", `{"limit":1}`, `["A_1-b"]`)
 
 		first := l.reads(t, enabled+"> approval: deny\n", "roses", "Cut <above> a bud.\r\n").Requests[0]
-		if text := enginetest.Text(first); !strings.Contains(text, "ferns, roses") || strings.Contains(text, "Cut") {
-			t.Errorf("the model should be told the names alone, and was told %q", text)
+		if text := enginetest.Text(first); strings.Contains(text, "roses") || strings.Contains(text, "Cut") {
+			t.Errorf("the model should be told of no skill unasked, and was told %q", text)
 		}
 		if got := enginetest.Offered(first); !slices.Equal(got, []string{"list_skills", "read_skill"}) {
 			t.Errorf("the tools are %v", got)

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/kedid/kedid/internal/engine/agent"
+	"github.com/kedid/kedid/internal/engine/syntax"
 )
 
-// The modes of `> workflow:`.
+// The modes of `> workflow:` that differ from a blocking one.
 const (
 	delegateMode = "delegate"
-	blockingMode = "blocking"
 	dynamicMode  = "dynamic"
 )
 
@@ -54,7 +54,7 @@ func (c *Coordinator) Open(call *agent.Call) (*agent.Toolset, error) {
 
 func readWorkflow(options agent.Options) (mode string, controls []string, err error) {
 	if data, ok := options["mode"]; ok {
-		if json.Unmarshal(data, &mode) != nil || !slices.Contains([]string{delegateMode, blockingMode, dynamicMode}, mode) {
+		if json.Unmarshal(data, &mode) != nil || !slices.Contains(syntax.WorkflowModes, mode) {
 			return "", nil, mistake("a workflow is delegate, blocking or dynamic, not %.80s", data)
 		}
 	}
@@ -67,11 +67,11 @@ func readWorkflow(options agent.Options) (mode string, controls []string, err er
 	case chosen && json.Unmarshal(data, &controls) != nil:
 		return "", nil, mistake("a workflow's tools are a list of names, not %.80s", data)
 	case !chosen:
-		return mode, allControls, nil
+		return mode, syntax.WorkflowTools, nil
 	}
 	for _, name := range controls {
-		if !slices.Contains(allControls, name) {
-			return "", nil, unsupported("the workflow tool %.80q is not supported; the choice is among %s", name, strings.Join(allControls, ", "))
+		if !slices.Contains(syntax.WorkflowTools, name) {
+			return "", nil, unsupported("the workflow tool %.80q is not supported; the choice is among %s", name, strings.Join(syntax.WorkflowTools, ", "))
 		}
 		if (name == statusTool || name == cancelTool) && !slices.Contains(controls, waitTool) {
 			return "", nil, mistake("a workflow with %s needs %s too", name, waitTool)

@@ -3,7 +3,6 @@ package subagent
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,8 +22,6 @@ const (
 	statusTool   = "subagent_status"
 	cancelTool   = "cancel_subagent"
 )
-
-var allControls = []string{continueTool, waitTool, statusTool, cancelTool}
 
 var (
 	runIDField = types.Field{Name: "run_id", Type: types.Str}
@@ -132,11 +129,11 @@ func (p *parent) delegate(a arguments) (any, error) {
 func (p *parent) proceed(job *Job, a arguments) (any, error) {
 	switch thread := job.thread; {
 	case job.status != completed:
-		return nil, correction("Only a completed run can be continued, and the status of %s is %s.", job.id, job.status)
+		return nil, agent.Correctf("Only a completed run can be continued, and the status of %s is %s.", job.id, job.status)
 	case job != thread.latest:
-		return nil, correction("Only the latest run of a conversation can be continued, and that is %s.", thread.latest.id)
+		return nil, agent.Correctf("Only the latest run of a conversation can be continued, and that is %s.", thread.latest.id)
 	case thread.turns >= maxTurns:
-		return nil, correction("That conversation has had its %d turns. Start another with %s.", maxTurns, delegateTool)
+		return nil, agent.Correctf("That conversation has had its %d turns. Start another with %s.", maxTurns, delegateTool)
 	default:
 		return p.run(Request{Child: p.child(job.child), thread: thread}, a)
 	}
@@ -158,7 +155,7 @@ func (p *parent) run(request Request, a arguments) (any, error) {
 // start completes a request from a model's arguments, and starts it.
 func (p *parent) start(request Request, a arguments) (_ *Job, err error) {
 	if request.form, err = p.formFor(a.Schema); err != nil {
-		return nil, correction("final_schema cannot be used: %v", err)
+		return nil, agent.Correctf("final_schema cannot be used: %v", err)
 	}
 	request.Parent = &p.call.State
 	request.Prompt = func() (agent.Prompt, error) { return agent.Prompt{Text: a.Task}, nil }
@@ -219,10 +216,6 @@ func (p *parent) cancel(job *Job, _ arguments) (any, error) {
 		Requested bool   `json:"cancel_requested"`
 		Status    status `json:"status"`
 	}{job.id, job.status == cancelled, job.status}, p.runtime.Tasks.Err()
-}
-
-func correction(format string, args ...any) error {
-	return &agent.Correction{Text: fmt.Sprintf(format, args...)}
 }
 
 func unsupported(format string, args ...any) error {

@@ -74,9 +74,9 @@ func (w *workflow) run(a struct{ Code string }) (any, error) {
 	}
 	if failure, ok := errors.AsType[*script.Error](err); ok {
 		if result.Output != "" {
-			return nil, correction("%s\nIt printed:\n%s", failure.Message, result.Output)
+			return nil, agent.Correctf("%s\nIt printed:\n%s", failure.Message, result.Output)
 		}
-		return nil, correction("%s", failure.Message)
+		return nil, agent.Correctf("%s", failure.Message)
 	}
 	if err != nil {
 		return nil, err
@@ -143,6 +143,6 @@ func (w *workflow) settle() error {
 		return invalidReply("the model answered without a successful call of %s", workflowTool)
 	default:
 		w.reminded = true
-		return correction("That answer is not accepted: a call of %s must succeed first.", workflowTool)
+		return agent.Correctf("That answer is not accepted: a call of %s must succeed first.", workflowTool)
 	}
 }

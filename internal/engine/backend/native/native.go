@@ -156,6 +156,8 @@ func (native) Processor(value.Value, bool) (agent.Callable, error) {
 	return nil, needsPython("a history processor")
 }
 
+func (native) Returned(effect.ID, value.Value) error { return nil }
+
 func (native) Exception(value.Value) (string, error) { return "", nil }
 
 func (native) Close() error { return nil }

@@ -36,12 +36,16 @@ def _finished(result: object) -> Any:
     return asyncio.run(wait(result)) if inspect.isawaitable(result) else result
 
 
-def run_tool(body: Function, parameters: Parameters, arguments: str, call: str) -> str:
-    result = _finished(body(**parameters.arguments(arguments)))
+def returned(call: str, result: object) -> None:
     if Results.wanted:
         Results.latest[call] = result
         if len(Results.latest) > _MAX_RESULTS:
             del Results.latest[next(iter(Results.latest))]
+
+
+def run_tool(body: Function, parameters: Parameters, arguments: str, call: str) -> str:
+    result = _finished(body(**parameters.arguments(arguments)))
+    returned(call, result)
     try:
         return writing.to_json(result)
     except MemoryError:

@@ -98,6 +98,7 @@ _ONE_RESULT: dict[str, Callable[..., object]] = {
     "validate": Parameters.canonical,
     "classify": calls.classify,
     "run tool": calls.run_tool,
+    "returned": calls.returned,
     "run hook": calls.run_hook,
     "run handler": calls.run_handler,
     "processor": history.checked,

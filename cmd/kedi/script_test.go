@@ -2,19 +2,24 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"flag"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/kedid/kedid/client"
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 )
 
@@ -41,13 +46,17 @@ func TestScenarios(t *testing.T) {
 			env.Setenv("USER_HOME", os.Getenv("HOME"))
 			env.Setenv("USER_CACHE", os.Getenv("XDG_CACHE_HOME"))
 			env.Setenv("KEDID", kedid)
+			env.Values[kedidKey{}] = new(kedidProcess)
 			return nil
 		},
 		// Unless the user chose another Python, ForTest has made the one that `kedi setup` makes.
 		Condition: func(name string) (bool, error) { return name == "pinned-python" && os.Getenv("KEDI_PYTHON") == "", nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"resave":      resave,
-			"with-daemon": withDaemon,
+			"resave":         resave,
+			"capture":        capture,
+			"await-approval": awaitApproval,
+			"crash-daemon":   crashDaemon,
+			"with-daemon":    withDaemon,
 		},
 	})
 }
@@ -77,17 +86,67 @@ func resave(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o644))
 }
 
+// capture VARIABLE REGEXP sets a variable to the first group's match in the last standard output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("no match for %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
+}
+
+// await-approval VARIABLE waits until an approval is pending, and sets a variable to its name.
+func awaitApproval(ts *testscript.TestScript, _ bool, args []string) {
+	c, err := client.Dial(ts.Getenv("KEDI_SERVER"))
+	ts.Check(err)
+	defer c.Close()
+	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
+	defer stop()
+	names := make(chan string, 1)
+	ts.Check(c.Review(ctx, client.Reviewer{Approver: func(_ context.Context, request *client.ApprovalRequest) (client.Decision, error) {
+		names <- request.Name
+		stop()
+		return client.Abstain(), nil
+	}}))
+	if len(names) == 0 {
+		ts.Fatalf("no approval is pending")
+	}
+	ts.Setenv(args[0], <-names)
+}
+
+// A kedidProcess is a scenario's daemon.
+type kedidProcess struct {
+	flags []string
+	cmd   *exec.Cmd
+}
+
+type kedidKey struct{}
+
 // with-daemon FLAG... runs kedid until the scenario ends, and sets KEDI_SERVER to its address.
 func withDaemon(ts *testscript.TestScript, _ bool, args []string) {
-	cmd := exec.Command(ts.Getenv("KEDID"), append(args, "--listen", "127.0.0.1:0")...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"KEDI_PYTHON=" + ts.Getenv("KEDI_PYTHON")}
-	stderr, err := cmd.StderrPipe()
-	ts.Check(err)
-	ts.Check(cmd.Start())
+	d := ts.Value(kedidKey{}).(*kedidProcess)
+	d.flags = slices.Concat(args, []string{"--data", ts.MkAbs(".kedid")})
+	d.start(ts, "127.0.0.1:0")
 	ts.Defer(func() {
-		ts.Check(cmd.Process.Signal(syscall.SIGTERM))
-		ts.Check(cmd.Wait())
+		ts.Check(d.cmd.Process.Signal(syscall.SIGTERM))
+		ts.Check(d.cmd.Wait())
 	})
+}
+
+// crash-daemon kills kedid outright, and starts another with its address and data.
+func crashDaemon(ts *testscript.TestScript, _ bool, _ []string) {
+	d := ts.Value(kedidKey{}).(*kedidProcess)
+	ts.Check(d.cmd.Process.Kill())
+	_ = d.cmd.Wait() // It reports the signal.
+	d.start(ts, ts.Getenv("KEDI_SERVER"))
+}
+
+func (d *kedidProcess) start(ts *testscript.TestScript, address string) {
+	d.cmd = exec.Command(ts.Getenv("KEDID"), slices.Concat(d.flags, []string{"--listen", address})...)
+	d.cmd.Dir, d.cmd.Env = ts.MkAbs("."), []string{"KEDI_PYTHON=" + ts.Getenv("KEDI_PYTHON")}
+	stderr, err := d.cmd.StderrPipe()
+	ts.Check(err)
+	ts.Check(d.cmd.Start())
 
 	for log := bufio.NewScanner(stderr); log.Scan(); {
 		var entry struct{ Address string }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 
 const question = "[d]eny? "
 
-// A tty is `kedi run` on a terminal, at which a test sits.
+// A tty is `kedi` on a terminal, at which a test sits.
 type tty struct {
 	t      *testing.T
 	cmd    *exec.Cmd
@@ -46,10 +47,14 @@ func onTerminal(t *testing.T, flags []string, turns ...modeltest.Turn) *tty {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "main.kedi")
 	must(t, os.WriteFile(path, []byte(source), 0o644))
+	return atTerminal(t, modeltest.New(t, turns...).Env(), append([]string{"run", path, "--model", modeltest.Model}, flags...)...)
+}
 
+func atTerminal(t *testing.T, env []string, args ...string) *tty {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	cmd := exec.CommandContext(ctx, "kedi", append([]string{"run", path, "--model", modeltest.Model}, flags...)...)
-	cmd.Env = append(modeltest.New(t, turns...).Env(), "TERM=xterm")
+	cmd := exec.CommandContext(ctx, "kedi", args...)
+	cmd.Env = slices.Concat(env, []string{"TERM=xterm"})
 	file, err := pty.Start(cmd)
 	must(t, err)
 	t.Cleanup(func() {

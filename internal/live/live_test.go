@@ -4,6 +4,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"strings"
 	"testing"
@@ -17,12 +18,23 @@ import (
 	"github.com/kedid/kedid/internal/daemon"
 )
 
-var modelName = flag.String("model", "", "the model to test, as provider:name")
+var models = flag.String("model", "", "the models to test, as provider:name with commas between")
+
+func TestModels(t *testing.T) {
+	for model := range strings.SplitSeq(*models, ",") {
+		t.Run(model, func(t *testing.T) {
+			c := connect(t, model)
+			t.Run("typed capture", func(t *testing.T) { typedCapture(t, c) })
+			t.Run("approved tool call", func(t *testing.T) { approvedToolCall(t, c) })
+			t.Run("truncation", func(t *testing.T) { truncation(t, c) })
+		})
+	}
+}
 
 // connect starts a daemon whose providers come from the environment.
-func connect(t *testing.T) *client.Client {
+func connect(t *testing.T, model string) *client.Client {
 	t.Helper()
-	config, err := daemon.Parse([]string{"--model", *modelName})
+	config, err := daemon.Parse([]string{"--data", t.TempDir(), "--model", model})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,7 +62,7 @@ func connect(t *testing.T) *client.Client {
 	return c
 }
 
-func TestTypedCapture(t *testing.T) {
+func typedCapture(t *testing.T, c *client.Client) {
 	type Person struct {
 		Name string `json:"name" jsonschema:"pattern=[A-Z]"`
 		Age  int    `json:"age" jsonschema:"minimum=0,maximum=150"`
@@ -67,7 +79,7 @@ func TestTypedCapture(t *testing.T) {
 
 	var got Person
 	var deltas strings.Builder
-	err := connect(t).Run(t.Context(), program, client.Input{
+	err := c.Run(t.Context(), program, client.Input{
 		Query:      "extract",
 		TextDeltas: true,
 		Observer:   func(e *kediv1.Event) { deltas.WriteString(e.GetTextDelta().GetText()) },
@@ -81,7 +93,7 @@ func TestTypedCapture(t *testing.T) {
 	}
 }
 
-func TestApprovedToolCall(t *testing.T) {
+func approvedToolCall(t *testing.T, c *client.Client) {
 	type Refund struct {
 		Order   string `json:"order"`
 		Dollars int    `json:"dollars"`
@@ -109,7 +121,7 @@ func TestApprovedToolCall(t *testing.T) {
 	}}}
 
 	var reply string
-	err := connect(t).Run(t.Context(), program, client.Input{
+	err := c.Run(t.Context(), program, client.Input{
 		Query: "settle",
 		Approver: func(_ context.Context, request *client.ApprovalRequest) (client.Decision, error) {
 			var r Refund
@@ -131,5 +143,21 @@ func TestApprovedToolCall(t *testing.T) {
 	// Only the tool's result can have told the model this.
 	if !strings.Contains(reply, "7315") {
 		t.Errorf("the reply %q lacks the number of the receipt", reply)
+	}
+}
+
+func truncation(t *testing.T, c *client.Client) {
+	program := &client.Program{Queries: []client.Query{{
+		Name:    "tell",
+		Source:  "[story] << Tell a long story about a lighthouse.\n= <story>",
+		Returns: "str",
+		Options: client.Options{Settings: map[string]any{"temperature": 0, "max_tokens": 16}},
+	}}}
+	for _, deltas := range []bool{false, true} {
+		var story string
+		err := c.Run(t.Context(), program, client.Input{Query: "tell", TextDeltas: deltas}, &story)
+		if e, ok := errors.AsType[*client.Error](err); !ok || e.Reason != "MODEL_TRUNCATED" {
+			t.Errorf("with deltas %t, got %q, %v", deltas, story, err)
+		}
 	}
 }

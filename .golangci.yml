@@ -21,26 +21,31 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Imports point down: client, daemon, console, server, runs, store, adapters, engine, approval.
+    # Imports point down: client, daemon, console, server, toolsets and review, runs, store, adapters, engine, approval.
     # Each rule keeps one package from those below it. Tests may wire up whatever they need.
     depguard:
       rules:
         client:
-          files: ["**/internal/**", "!$test"]
+          files: ["**/internal/**", "!**/cmd/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/client, desc: the client is above the daemon }
         daemon:
-          files: ["**/internal/{console,server,runs,store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{console,server,toolsets,review,runs,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/daemon, desc: only the commands wire up a daemon }
         console:
-          files: ["**/internal/{server,runs,store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{server,toolsets,review,runs,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/console, desc: imports point down }
         server:
-          files: ["**/internal/{runs,store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{toolsets,review,runs,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/server, desc: imports point down }
+        feeds:
+          files: ["**/internal/{runs,store,adapters,engine,approval}/**", "!$test"]
+          deny:
+            - { pkg: github.com/kedid/kedid/internal/toolsets, desc: imports point down }
+            - { pkg: github.com/kedid/kedid/internal/review, desc: imports point down }
         runs:
           files: ["**/internal/{store,adapters,engine,approval}/**", "!$test"]
           deny:

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kedid/kedid/client" //nolint:depguard // This package is the command's, and so above the client.
+	"github.com/kedid/kedid/client"
 )
 
 // An Asker puts risky calls to the person at a terminal, one at a time.

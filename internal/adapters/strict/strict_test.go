@@ -1,6 +1,7 @@
 package strict
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -114,6 +115,11 @@ func TestNoStrictForm(t *testing.T) {
 	for name, schema := range everywhere {
 		check(OpenAI, name, schema)
 		check(Compatible, name, schema)
+		for _, d := range []Dialect{Azure, Anthropic, Gemini} {
+			if got := d.Fit([]byte(schema)); json.Valid([]byte(schema)) && !json.Valid(got.JSON) {
+				t.Errorf("%s: got %.300s", name, got.JSON)
+			}
+		}
 	}
 	check(Compatible, "map", holding(intMap))
 	check(Compatible, "tuple", holding(intPair))
@@ -198,6 +204,27 @@ func randomSample(r *rand.Rand, depth int) sample {
 		{f(`{"anyOf":[%s,%s]}`, a.schema, b.schema), a.value, a.wire},
 		{f(`{"oneOf":[%s,%s]}`, a.schema, b.schema), b.value, b.wire},
 	}[r.IntN(7)]
+}
+
+// For Anthropic an optional property stays so, and Gemini's values need no restoring at all.
+func TestRoundTripInOtherDialects(t *testing.T) {
+	r, fitted := rand.New(rand.NewPCG(3, 4)), 0
+	for range 1000 {
+		s := randomSample(r, 4)
+		want := `{"x":` + s.value + `}`
+		if got := Gemini.Fit([]byte(holding(s.schema))); !got.Strict || got.Restore(want) != want || strings.Contains(string(got.JSON), "oneOf") {
+			t.Fatalf("for Gemini, %s became %+v", s.schema, got)
+		}
+		if got := Anthropic.Fit([]byte(holding(s.schema))); got.Strict {
+			fitted++
+			if diff := cmp.Diff(want, got.Restore(`{"x":`+strings.ReplaceAll(s.wire, `,"gone":null`, "")+`}`)); diff != "" {
+				t.Fatalf("%s (-want +got):\n%s", s.schema, diff)
+			}
+		}
+	}
+	if fitted < 600 {
+		t.Errorf("only %d of 1000 schemas had a strict form", fitted)
+	}
 }
 
 func TestRoundTrip(t *testing.T) {

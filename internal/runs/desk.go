@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kedid/kedid/internal/store"
 )
@@ -22,8 +23,10 @@ type desk struct {
 	claimed bool
 	// horizon is the run's last event when the stream came, or zero before that is known.
 	horizon int64
-	// own holds the sequences of the caller's requests that are still to be sent.
+	// own holds the sequences of the requests that are known to be the caller's.
 	own map[int64]bool
+	// unsure is set when another stream of the process may have one of its claims.
+	unsure atomic.Bool
 }
 
 func newDesk(s *store.Store, run, process string) *desk {
@@ -50,9 +53,6 @@ func (d *desk) sort(ctx context.Context, after int64, feed store.Feed, events []
 		case Approval:
 			events[i].ObserveOnly = d == nil || feed.State.Finished() || !d.own[event.Sequence] && event.Sequence <= d.horizon
 		}
-		if d != nil {
-			delete(d.own, event.Sequence)
-		}
 	}
 	return earlier, nil
 }
@@ -78,18 +78,42 @@ func (d *desk) collect(ctx context.Context, after int64, feed store.Feed, events
 		}
 		rows = append(rows, claimed...)
 	}
+	if earlier, err = d.take(rows, after); err != nil {
+		return nil, err
+	}
+	missed := slices.ContainsFunc(events, func(e Event) bool { return forCaller(e) && !d.own[e.Sequence] })
+	if !missed && !(d.unsure.Swap(false) && d.claimed) {
+		return earlier, nil
+	}
+	if rows, err = d.strays(ctx); err != nil {
+		return nil, err
+	}
+	more, err := d.take(rows, after)
+	return append(earlier, more...), err
+}
+
+// take makes rows the caller's. It returns the new ones whose events came no later than the sequence after.
+func (d *desk) take(rows []store.Wait, after int64) (earlier []Event, err error) {
 	for _, row := range rows {
 		record, err := decode[waitRecord](row.Payload)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case record.Sequence > after:
-			d.own[record.Sequence] = true
-		default:
+		}
+		if record.Sequence <= after && !d.own[record.Sequence] {
 			earlier = append(earlier, Event{Time: row.CreateTime, Body: record.Request.body()})
 		}
+		d.own[record.Sequence] = true
 	}
 	return earlier, nil
+}
+
+// strays claims all again if another stream of the process has a claim.
+func (d *desk) strays(ctx context.Context) ([]store.Wait, error) {
+	rows, err := fetch(ctx, func() ([]store.Wait, error) { return d.store.Claimed(ctx, d.claimant.Host, d.scope) })
+	if err != nil || !d.claimant.Lacks(rows) {
+		return nil, err
+	}
+	return d.claim(ctx, true)
 }
 
 func forCaller(e Event) bool {

@@ -58,7 +58,11 @@ func (m *Manager) Read(run string, reading Reading) (*Reader, error) {
 		}))
 	}
 	if reading.Process != "" {
-		r.desk = newDesk(s, run, reading.Process)
+		d := newDesk(s, run, reading.Process)
+		r.desk, r.stops = d, append(r.stops, s.Subscribe(store.CallerTopic(run), func([]byte) {
+			d.unsure.Store(true)
+			r.hints.raise()
+		}))
 	}
 	return r, nil
 }

@@ -73,6 +73,12 @@ func oldestFirst(waits []Wait) []Wait {
 	return waits
 }
 
+// Lacks reports whether any of the host's waits is on another of its streams. A host may give a
+// stream up long before that one's replica notices, so it is then time to Reclaim.
+func (c Claimant) Lacks(waits []Wait) bool {
+	return slices.ContainsFunc(waits, func(w Wait) bool { return w.Claimant != c })
+}
+
 // claimedBy is the condition that a wait has no answer, and is claimed by the host $1.
 const claimedBy = `host <> '' AND cause = '' AND host = $1`
 
@@ -110,9 +116,17 @@ func (s *Store) Detach(ctx context.Context, c Claimant) error {
 	})
 }
 
+// detach tells the host, which is back already if it saw the stream break before this replica did.
 func (t *tx) detach(c Claimant) {
-	t.exec(`UPDATE waits SET replica = '', detach_time = `+t.dialect.clock+`
-		WHERE `+claimedBy+` AND stream = $2 AND replica = $3`, c.Host, c.Stream, t.replica)
+	for scan := range t.rows(`UPDATE waits SET replica = '', detach_time = `+t.dialect.clock+`
+		WHERE `+claimedBy+` AND stream = $2 AND replica = $3 RETURNING run, toolset`, c.Host, c.Stream, t.replica) {
+		var run, toolset string
+		if scan(&run, &toolset); toolset == "" {
+			t.tell(CallerTopic(run))
+		} else {
+			t.tell(HostTopic(c.Host))
+		}
+	}
 }
 
 // answerForHosts ends the waits whose hosts have been away for too long.

@@ -17,13 +17,14 @@ func EventsTopic(run string) Topic { return Topic("e" + run) }
 // InboxTopic is told when a Running run gets an answer or a Cancel, or its lease may be lost.
 func InboxTopic(run string) Topic { return Topic("i" + run) }
 
-// CallerTopic is told when a run has a tool call or hook for its caller to claim.
+// CallerTopic is told when a wait that a run's caller has claimed loses its stream.
 func CallerTopic(run string) Topic { return Topic("c" + run) }
 
 // ToolsetTopic is told when a toolset has a call to claim.
 func ToolsetTopic(toolset string) Topic { return Topic("t" + toolset) }
 
-// HostTopic is told when a wait that a host has claimed ends without its answer.
+// HostTopic is told when a wait that a host has claimed ends without its answer, and when a
+// toolset's call loses its stream.
 func HostTopic(host string) Topic { return Topic("h" + host) }
 
 // DeltasTopic is for Publish. The store itself tells it nothing.

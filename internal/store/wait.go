@@ -206,11 +206,8 @@ func (t *tx) openWait(run string, w *Wait, created time.Time) {
 	switch {
 	case w.Kind == ApprovalWait:
 		t.openApproval(run, w, created)
-	case w.Claimant.Host != "":
-	case w.Toolset != "":
+	case w.Toolset != "" && w.Claimant.Host == "":
 		t.tell(ToolsetTopic(w.Toolset))
-	case w.Kind == ToolWait, w.Kind == HookWait:
-		t.tell(CallerTopic(run))
 	}
 }
 

@@ -140,10 +140,6 @@ func (h *Host) Close() {
 	if err := h.registry.store.Unregister(ctx, h.claimant); err != nil {
 		h.registry.log.Warn("could not yet unregister a host", zap.String("toolset", h.scope.Toolset), zap.Error(err))
 	}
-	if len(h.open) > 0 {
-		// The process may be back already, if it noticed a broken stream before this replica did.
-		h.registry.store.Publish(store.HostTopic(h.claimant.Host), []byte(h.scope.Toolset))
-	}
 }
 
 // Serve gives calls to peer until the host has drained or ctx ends. It outlasts an outage of the store.
@@ -156,14 +152,8 @@ func (h *Host) Serve(ctx context.Context, peer Peer) error {
 
 	offered, stop := h.registry.store.Watch(store.ToolsetTopic(h.scope.Toolset))
 	defer stop()
-	withdrawn, orphaned := make(chan struct{}, 1), make(chan struct{}, 1)
-	defer h.registry.store.Subscribe(store.HostTopic(h.claimant.Host), func(message []byte) {
-		if message == nil {
-			raise(withdrawn)
-		} else if string(message) == h.scope.Toolset {
-			raise(orphaned)
-		}
-	})()
+	changed, stop := h.registry.store.Watch(store.HostTopic(h.claimant.Host))
+	defer stop()
 
 	ticks := time.NewTicker(recheck)
 	defer ticks.Stop()
@@ -205,12 +195,10 @@ func (h *Host) Serve(ctx context.Context, peer Peer) error {
 			if err := h.answered(r); err != nil {
 				return err
 			}
-		case <-withdrawn:
+		case <-changed:
 			err = h.check(ctx)
 		case <-full:
 			err = h.check(ctx)
-		case <-orphaned:
-			err = h.reclaim(ctx)
 		case <-retry:
 			retry, err = nil, h.reclaim(ctx)
 		case <-h.drain:
@@ -250,14 +238,15 @@ func (h *Host) reclaim(ctx context.Context) error {
 	return h.send(waits)
 }
 
-// check withdraws the calls that have ended without the host's answer.
+// check withdraws the calls that have ended without the host's answer, and takes on any that
+// another stream of its process has.
 func (h *Host) check(ctx context.Context) error {
-	if len(h.open) == 0 {
-		return nil
-	}
 	waits, err := h.registry.store.Claimed(ctx, h.claimant.Host, h.scope)
 	if err != nil {
 		return err
+	}
+	if h.claimant.Lacks(waits) {
+		return h.reclaim(ctx)
 	}
 	return h.keep(waits)
 }

@@ -203,8 +203,12 @@ type proxy struct {
 
 	mu    sync.Mutex
 	conns []net.Conn
-	deaf  atomic.Bool
+	// deaf severs each connection on which the replica speaks: the client hears no more, and once
+	// it has gone, the replica does not learn so for a while.
+	deaf atomic.Bool
 }
+
+const lingering = 3 * time.Second
 
 func (c *cluster) newProxy(home int) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -239,17 +243,20 @@ func (p *proxy) serve(near net.Conn, c *cluster) {
 	p.mu.Lock()
 	p.conns = append(p.conns, near)
 	p.mu.Unlock()
+	var severed atomic.Bool
 	go func() {
 		defer far.Close()
 		_, _ = io.Copy(far, near)
+		if severed.Load() {
+			time.Sleep(lingering)
+		}
 	}()
-	for buffer, lost := make([]byte, 32<<10), false; err == nil; {
+	for buffer := make([]byte, 32<<10); err == nil; {
 		var n int
-		n, err = far.Read(buffer)
-		// Once a connection has lost bytes it must carry no more.
-		if lost = lost || p.deaf.Load(); lost {
-			_ = far.SetReadDeadline(time.Now().Add(time.Second))
-		} else if err == nil {
+		if n, err = far.Read(buffer); p.deaf.Load() {
+			severed.Store(true)
+		}
+		if err == nil && !severed.Load() {
 			_, err = near.Write(buffer[:n])
 		}
 	}

@@ -107,6 +107,7 @@ func (n *nemesis) crashDatabase(witness int) {
 }
 
 // dropStreams first loses what the replica says, so that clients cannot tell what it has heard.
+// For a while it then serves their old streams beside their new ones.
 func (n *nemesis) dropStreams(victim int) {
 	p := n.proxies[victim]
 	for range 3 {

@@ -14,7 +14,8 @@ const (
 	missedBeats = 5
 	// sweepsPerSearch is how often runs of unknown replicas are looked for when none has just died.
 	// There are some if a replica died while it took over, or before it noticed that it was taken for dead.
-	sweepsPerSearch = 30
+	// Those should wait no longer than the runs of any other dead replica.
+	sweepsPerSearch = missedBeats
 	// batch bounds the runs or waits that one change of the store's own touches.
 	batch = 100
 )

@@ -112,7 +112,7 @@ func (c *Client) Review(ctx context.Context, reviewer Reviewer) error {
 		return errors.New("the reviewer has no Approver")
 	}
 	reviewing, fail := context.WithCancelCause(ctx)
-	r := &review{Reviewer: reviewer, client: c, fail: fail, open: map[string]context.CancelFunc{}}
+	r := &review{Reviewer: reviewer, client: c, fail: fail, open: map[string]*question{}}
 	for outage := c.outage(); reviewing.Err() == nil; {
 		if e := streamError(r.stream(reviewing, outage)); e.transient() {
 			outage.pause(reviewing, e)
@@ -132,7 +132,18 @@ type review struct {
 	client  *Client
 	fail    context.CancelCauseFunc
 	serving sync.WaitGroup
-	open    map[string]context.CancelFunc // by approval
+
+	mu      sync.Mutex
+	open    map[string]*question // by approval
+	decided recent
+}
+
+// A question is an approval that has been put to the approver.
+type question struct {
+	withdraw context.CancelFunc
+	// editing is set once the approver has made an edit. An approval reads as edited until its run
+	// has judged that, so from then on only the answer to a decision says whether it stands.
+	editing bool
 }
 
 // stream follows one stream, and returns what ended it.
@@ -148,7 +159,9 @@ func (r *review) stream(ctx context.Context, outage *outage) error {
 		Run: qualify("runs/", r.Filter.Run), Subject: r.Filter.Subject, Labels: r.Filter.Labels,
 	}}})
 
+	r.mu.Lock()
 	missing := maps.Clone(r.open)
+	r.mu.Unlock()
 	for {
 		message, err := stream.Recv()
 		if err != nil {
@@ -160,54 +173,74 @@ func (r *review) stream(ctx context.Context, outage *outage) error {
 			delete(missing, kind.Pending.Name)
 			r.serve(ctx, kind.Pending)
 		case *kediv1.ReviewResponse_Closed:
-			r.close(kind.Closed)
+			r.close(kind.Closed, false)
 		case *kediv1.ReviewResponse_CaughtUp:
 			for name := range missing { // They were closed between streams.
 				approval, err := r.client.GetApproval(ctx, name)
 				if status.Code(err) == codes.NotFound {
-					approval = &kediv1.Approval{Name: name, State: kediv1.Approval_STATE_WITHDRAWN}
+					approval = gone(name)
 				} else if err != nil {
 					return err
 				}
-				r.close(approval)
+				r.close(approval, false)
 			}
 		}
 	}
 }
 
 func (r *review) serve(ctx context.Context, approval *kediv1.Approval) {
-	if r.open[approval.Name] != nil {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open[approval.Name] != nil || r.decided.has(requestKey{id: approval.Name}) {
 		return
 	}
-	ctx, r.open[approval.Name] = context.WithCancel(ctx)
+	ctx, withdraw := context.WithCancel(ctx)
+	q := &question{withdraw: withdraw}
+	r.open[approval.Name] = q
 	r.serving.Go(func() {
-		if err := r.settle(ctx, approval); err != nil && ctx.Err() == nil {
+		if err := r.settle(ctx, q, approval); err != nil && ctx.Err() == nil {
 			r.fail(fmt.Errorf("approving %s: %w", approval.Name, err))
 		}
 	})
 }
 
-func (r *review) close(approval *kediv1.Approval) {
-	if withdraw, ok := r.open[approval.Name]; ok {
-		withdraw()
-		delete(r.open, approval.Name)
-		if r.Closed != nil {
-			r.Closed(approval)
-		}
+// close ends the question about an approval. A record that answered a decision is final.
+func (r *review) close(approval *kediv1.Approval, final bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if final {
+		r.decided.add(requestKey{id: approval.Name})
+	}
+	q, ok := r.open[approval.Name]
+	if !ok || approval.State == kediv1.Approval_STATE_PENDING || approval.State == kediv1.Approval_STATE_EDITED && q.editing && !final {
+		return
+	}
+	q.withdraw()
+	delete(r.open, approval.Name)
+	if r.Closed != nil {
+		r.Closed(approval)
 	}
 }
 
 // settle asks the approver until its decision counts, or no longer can.
-func (r *review) settle(ctx context.Context, approval *kediv1.Approval) error {
+func (r *review) settle(ctx context.Context, q *question, approval *kediv1.Approval) error {
 	var refusals []Refusal
 	for {
 		decision, err := ask(ctx, r.Approver, approval.Request, refusals)
+		r.mu.Lock()
+		q.editing = decision.GetAction() == kediv1.ApprovalDecision_ACTION_EDIT
+		r.mu.Unlock()
 		if decision == nil || ctx.Err() != nil {
 			return err
 		}
-		e := r.deliver(ctx, approval.Name, decision)
+
+		record, e := r.deliver(ctx, approval.Name, decision)
 		switch {
-		case e == nil || e.Reason == "ALREADY_DECIDED" || e.Reason == "NOT_FOUND":
+		case record != nil:
+			r.close(record, true)
+			return nil
+		case e.Reason == "NOT_FOUND":
+			r.close(gone(approval.Name), true)
 			return nil
 		case e.Reason != "INVALID_EDIT":
 			return e
@@ -216,12 +249,20 @@ func (r *review) settle(ctx context.Context, approval *kediv1.Approval) error {
 	}
 }
 
-// deliver may repeat a decision, as only the first counts.
-func (r *review) deliver(ctx context.Context, name string, decision *kediv1.ApprovalDecision) *Error {
+// deliver returns the record of the decision that won. It may repeat its own, as only the first counts.
+func (r *review) deliver(ctx context.Context, name string, decision *kediv1.ApprovalDecision) (*kediv1.Approval, *Error) {
 	for outage := new(outage); ; {
-		_, err := r.client.decide(ctx, name, decision)
+		record, err := r.client.decide(ctx, name, decision)
+		if late, ok := errors.AsType[*DecidedError](err); ok {
+			return late.Approval, nil
+		}
 		if e, _ := errors.AsType[*Error](err); e == nil || !e.transient() || !outage.pause(ctx, e) {
-			return e
+			return record, e
 		}
 	}
+}
+
+// gone stands for an approval whose run has been deleted.
+func gone(name string) *kediv1.Approval {
+	return &kediv1.Approval{Name: name, State: kediv1.Approval_STATE_WITHDRAWN}
 }

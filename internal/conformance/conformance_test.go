@@ -54,7 +54,11 @@ func TestCases(t *testing.T) {
 				t.Skip("the sandbox needs Linux")
 			}
 			t.Parallel()
-			for _, file := range []string{"language", "agents", "corners", "corners"} {
+			files := []string{"language", "agents", "corners", "features"}
+			if mode != "sandbox" {
+				files = append(files, "mcp")
+			}
+			for _, file := range files {
 				for _, c := range readCases(t, "testdata/"+file+".toml") {
 					t.Run(file+"/"+c.Name, func(t *testing.T) {
 						t.Parallel()

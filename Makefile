@@ -19,7 +19,7 @@ MCP_REFERENCE_VERSION := 2026.8.31
 MCP_REFERENCE := .tools/mcp-reference-$(MCP_REFERENCE_VERSION)/node_modules/@modelcontextprotocol/server-everything/dist/index.js
 
 .DELETE_ON_ERROR:
-.PHONY: build demo test test-mcp test-live lint lint-go lint-proto lint-python lint-generated lint-platforms \
+.PHONY: build demo test test-mcp test-live chaos chaos-unfenced lint lint-go lint-proto lint-python lint-generated lint-platforms \
 	generate protos protodeps postgres tools clean
 
 build:
@@ -36,6 +36,16 @@ postgres: $(if $(strip $(PG_CTL)),,$(if $(shell command -v micromamba),.tools/po
 
 .tools/postgresql/bin/pg_ctl:
 	micromamba create --quiet --yes --prefix "$(abspath $(@D)/..)" --channel conda-forge postgresql=$(POSTGRESQL_VERSION)
+
+# Three kedid processes under faults. SEED picks the faults, and the replicas' logs are kept in .tools/chaos.
+CHAOS_TEST = rm -rf .tools/chaos && mkdir -p .tools/chaos && CI=true go test -count=1 -v -timeout=30m -artifacts \
+	-outputdir="$(abspath .tools/chaos)" ./internal/chaos -full -seed=$(or $(SEED),1) -run
+chaos: postgres
+	$(CHAOS_TEST) 'TestChaos|TestTakeover'
+
+# Builds a kedid without fencing, and passes only if the checkers object to it.
+chaos-unfenced: postgres
+	$(CHAOS_TEST) TestUnfenced
 
 # Against the MCP reference server. Needs Node.js 20 or later.
 test-mcp: $(MCP_REFERENCE)

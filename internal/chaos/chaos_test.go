@@ -62,8 +62,8 @@ func TestUnfenced(t *testing.T) {
 	for _, line := range summarize(objections) {
 		t.Log(line)
 	}
-	if len(objections) == 0 {
-		t.Error("no checker objects to a kedid without fencing")
+	if len(objections["RunOnce"]) == 0 {
+		t.Error("without fencing, no call was seen to be repeated")
 	}
 }
 

@@ -51,21 +51,20 @@ chaos-unfenced: postgres
 test-mcp: $(MCP_REFERENCE)
 	go test -race -tags mcp -count=1 -run Reference ./internal/adapters/mcp -everything "$(abspath $<)"
 
-# With OPENAI_BASE_URL, MODEL is one of that server's. Without, llama.cpp serves a small one.
+# MODEL names models of your own providers. Without it, llama.cpp serves a small one over each of its APIs.
 LIVE_TEST = go test -tags live -count=1 -v ./internal/live -model
-ifdef OPENAI_BASE_URL
+ifdef MODEL
 test-live:
-	$(LIVE_TEST) $(or $(MODEL),$(error name a model of $$OPENAI_BASE_URL, as in MODEL=openai-chat:gpt-4.1))
+	$(LIVE_TEST) $(MODEL)
 else
 test-live: $(LLAMA_SERVER) $(LIVE_MODEL)
-	$(PYTHON) scripts/with_model.py $(LLAMA_SERVER) $(LIVE_MODEL) $(LIVE_TEST) openai-chat:smollm2
+	$(PYTHON) scripts/with_model.py $(LLAMA_SERVER) $(LIVE_MODEL) $(LIVE_TEST) openai-chat:smollm2,openai:smollm2,anthropic:smollm2 -max-tokens 100
 endif
 
 lint: lint-go lint-proto lint-python lint-generated lint-platforms
 
-# With the settings of `build`, so that neither compiles the dependencies again.
 lint-go: $(TOOLS)/golangci-lint
-	CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" $(TOOLS)/golangci-lint run
+	$(TOOLS)/golangci-lint run
 
 lint-proto: $(TOOLS)/buf protodeps
 	$(TOOLS)/buf lint
@@ -80,9 +79,11 @@ lint-generated: $(TOOLS)/buf protodeps
 	$(TOOLS)/buf generate --output .tools/fresh
 	@diff -r gen .tools/fresh/gen || { echo 'gen/ is out of date: run `make generate`' >&2; exit 1; }
 
+# Each platform compiles every dependency anew, so by default only the packages that differ by platform are built.
+CROSS ?= ./internal/engine/python/... ./internal/adapters/mcp ./cmd/kedi/internal/terminal
 lint-platforms:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build $(CROSS)
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build $(CROSS)
 
 generate: $(TOOLS)/buf protodeps
 	$(TOOLS)/buf generate

@@ -1,4 +1,4 @@
-"""Run a command with OPENAI_BASE_URL set to a llama.cpp server, which stops when it ends.
+"""Run a command with the providers' base URLs set to a llama.cpp server, which stops when it ends.
 
 Usage: with_model.py LLAMA_SERVER MODEL.gguf COMMAND...
 """
@@ -47,7 +47,9 @@ def main(llama_server: str, model: Path, command: list[str]) -> int:
                 if server.poll() is not None or time.monotonic() > deadline:
                     sys.exit(f"llama-server did not start: see {log}")
                 time.sleep(0.2)
-            local = {"OPENAI_BASE_URL": f"http://{HOST}:{port}/v1", "OPENAI_API_KEY": ""}
+            url = f"http://{HOST}:{port}"
+            local = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": ""}
+            local |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": ""}
             return subprocess.call(command, env=os.environ | local)
         finally:
             server.kill()

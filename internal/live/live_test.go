@@ -18,7 +18,10 @@ import (
 	"github.com/kedid/kedid/internal/daemon"
 )
 
-var models = flag.String("model", "", "the models to test, as provider:name with commas between")
+var (
+	models    = flag.String("model", "", "the models to test, as provider:name with commas between")
+	maxTokens = flag.Int("max-tokens", 4000, "the most tokens of one reply, reasoning included")
+)
 
 func TestModels(t *testing.T) {
 	for model := range strings.SplitSeq(*models, ",") {
@@ -71,9 +74,9 @@ func typedCapture(t *testing.T, c *client.Client) {
 		Types: []*client.Type{client.TypeOf[Person]()},
 		Queries: []client.Query{{
 			Name:    "extract",
-			Source:  ">> Maria is 34 years old. Her name and age are [person: Person].\n= `person`",
+			Source:  ">> Save Maria, who is 34 years old, as [person: Person].\n= `person`",
 			Returns: "Person",
-			Options: client.Options{Settings: map[string]any{"temperature": 0, "max_tokens": 500}},
+			Options: client.Options{Settings: map[string]any{"temperature": 0, "max_tokens": *maxTokens}},
 		}},
 	}
 
@@ -116,7 +119,7 @@ func approvedToolCall(t *testing.T, c *client.Client) {
 		Options: client.Options{
 			Tools: []*client.Tool{refund},
 			// Left to choose, the smallest models make up an answer and call nothing.
-			Settings: map[string]any{"tool_choice": "required", "parallel_tool_calls": false, "temperature": 0, "max_tokens": 500},
+			Settings: map[string]any{"tool_choice": "required", "parallel_tool_calls": false, "temperature": 0, "max_tokens": *maxTokens},
 		},
 	}}}
 

@@ -84,7 +84,7 @@ func TestApproverThatFails(t *testing.T) {
 }
 
 func TestExpiredRequestDenies(t *testing.T) {
-	input := client.Input{Query: "q", ApprovalTimeout: 10 * time.Millisecond}
+	input := client.Input{Query: "q", ApprovalTimeout: 10 * time.Millisecond, Ephemeral: true}
 	withdrawn := modeltest.NewHold()
 	input.Approver = func(ctx context.Context, _ *client.ApprovalRequest) (client.Decision, error) {
 		<-ctx.Done()

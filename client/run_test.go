@@ -49,7 +49,9 @@ func done(sees ...string) modeltest.Turn { return modeltest.Turn{Sees: sees, Tex
 
 var (
 	allowed = client.Input{Query: "q", Approval: client.PolicyAllow}
-	receipt = client.Func(func(_ context.Context, in payment) (string, error) { return fmt.Sprintf("paid %d", in.Cents), nil })
+	// A request of a durable run that times out at once may never be sent. One of this input's always is.
+	ephemeral = client.Input{Query: "q", Approval: client.PolicyAllow, Ephemeral: true}
+	receipt   = client.Func(func(_ context.Context, in payment) (string, error) { return fmt.Sprintf("paid %d", in.Cents), nil })
 )
 
 func failing(err func(attempt int) error) client.Body {
@@ -200,7 +202,7 @@ func TestWithdrawnCallIsCancelled(t *testing.T) {
 		return "paid", nil
 	})
 	tool := client.Tool{Body: body, Idempotent: true, Retries: 50, Timeout: 100 * time.Millisecond}
-	must(t, dial(t, pay(5), done("paid")).Run(t.Context(), paying(tool), allowed, nil))
+	must(t, dial(t, pay(5), done("paid")).Run(t.Context(), paying(tool), ephemeral, nil))
 }
 
 func TestCancel(t *testing.T) {
@@ -224,7 +226,7 @@ func TestTimeoutOutlastsADeafTool(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
 	tool := client.Tool{Timeout: 10 * time.Millisecond, Body: failing(func(int) error { <-release; return nil })}
-	wantFailure(t, dial(t, pay(5)).Run(t.Context(), paying(tool), allowed, nil), "OUTCOME_UNKNOWN", "pay")
+	wantFailure(t, dial(t, pay(5)).Run(t.Context(), paying(tool), ephemeral, nil), "OUTCOME_UNKNOWN", "pay")
 }
 
 func TestDeadline(t *testing.T) {

@@ -71,9 +71,7 @@ func TestEphemeralRunEndsWithItsDaemon(t *testing.T) {
 		<-ctx.Done()
 		return "", nil
 	})
-	input := allowed
-	input.Ephemeral = true
-	wantFailure(t, c.Run(t.Context(), paying(client.Tool{Body: body}), input, nil), "UNAVAILABLE", "")
+	wantFailure(t, c.Run(t.Context(), paying(client.Tool{Body: body}), ephemeral, nil), "UNAVAILABLE", "")
 }
 
 func TestCancelThatIsIgnored(t *testing.T) {

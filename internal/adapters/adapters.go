@@ -109,13 +109,23 @@ func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta
 	return reply, err
 }
 
-// Review implements model.Reviewer. It needs no key.
+// Review implements model.Reviewer. It needs no key, and has nothing to say when no model is named.
 func (r *Registry) Review(request *model.Request) []model.Caveat {
-	p, name, err := r.resolve(cmp.Or(request.Model, r.Default))
-	if err != nil || p.api == scriptedAPI {
+	full := cmp.Or(request.Model, r.Default)
+	if full == "" {
 		return nil
 	}
-	adapter, _ := p.open(name) // It is nil only if the URL is wrong.
+	p, name, err := r.resolve(full)
+	if err == nil && p.api == scriptedAPI {
+		return nil
+	}
+	var adapter model.Provider
+	if err == nil {
+		adapter, err = p.open(name)
+	}
+	if err != nil {
+		return []model.Caveat{{Text: "cannot be called: " + err.Error()}}
+	}
 	reviewer, ok := adapter.(model.Reviewer)
 	if !ok {
 		return nil

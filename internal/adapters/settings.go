@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -109,23 +108,27 @@ func (r *Registry) addProvider(config Config, name string, s providerSettings) e
 
 // key returns what reads the key for each request, so that a file may be replaced at any time.
 func (s providerSettings) key(config Config) (read func() (string, error), name string) {
-	name, get := s.KeyEnv, func() ([]byte, error) { return []byte(config.Getenv(s.KeyEnv)), nil }
-	if path := s.KeyFile; path != "" {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(config.File), path)
-		}
-		name, get = "the provider's key_file", func() ([]byte, error) { return os.ReadFile(path) }
+	if s.KeyEnv != "" {
+		return func() (string, error) { return trimKey(s.KeyEnv, config.Getenv(s.KeyEnv)) }, s.KeyEnv
+	}
+	name, path := "the provider's key_file", s.KeyFile
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(config.File), path)
 	}
 	return func() (string, error) {
-		data, err := get()
-		if failed, ok := errors.AsType[*fs.PathError](err); ok { // Callers see this, and the path is not theirs to know.
-			return "", fmt.Errorf("%s cannot be read: %w", name, failed.Err)
+		data, err := os.ReadFile(path)
+		if err != nil { // Callers see this, and the path is not theirs to know.
+			return "", fmt.Errorf("%s cannot be read: %w", name, errors.Unwrap(err))
 		}
-		if key := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff")); key != "" {
-			return key, nil
-		}
-		return "", fmt.Errorf("%s is empty", name)
+		return trimKey(name, string(data))
 	}, name
+}
+
+func trimKey(source, text string) (string, error) {
+	if key := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); key != "" {
+		return key, nil
+	}
+	return "", fmt.Errorf("%s is empty", source)
 }
 
 // permit compiles the allow-list. What the operator has named as the default or an alias is on it.

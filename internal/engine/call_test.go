@@ -82,8 +82,8 @@ func TestSequentialToolOverlapsNoSibling(t *testing.T) {
 	source := withTools(host, "> use:\n  peek\n  lock\n[a] << Go.",
 		define.Tool{Name: "peek", Risk: approval.ReadOnly}, define.Tool{Name: "lock", Risk: approval.ReadOnly, Sequential: true})
 	var finishedBefore []int
-	for name := range host.Tools {
-		host.Tools[name] = func(*effect.ToolCall) (string, error) {
+	for name, answer := range host.Tools {
+		host.Tools[name] = func(c *effect.ToolCall) (string, error) {
 			finished := 0
 			for _, event := range host.Events {
 				if _, ok := event.(effect.ToolOutcome); ok {
@@ -91,7 +91,7 @@ func TestSequentialToolOverlapsNoSibling(t *testing.T) {
 				}
 			}
 			finishedBefore = append(finishedBefore, finished)
-			return "null", nil
+			return answer(c)
 		}
 	}
 	if _, err := host.Run(t, source, engine.Input{}); err != nil || !slices.Equal(finishedBefore, []int{0, 0, 2, 3}) {

@@ -51,7 +51,8 @@ func TestFirstStartedFailureWinsInEveryMode(t *testing.T) {
 		host, config := turns(refused("one").On("First").After(time.Minute), refused("two").On("Second")), enginetest.Config()
 		config.Parallel = parallel
 		_, err := host.RunWith(t, config, enginetest.Source("[a] << First.\n[b] << Second.\n= <b>"), engine.Input{})
-		if f := expectFault(t, err, fault.ModelFailed, "one"); f.Pos.Line != 1 {
+		expectFault(t, err, fault.ModelFailed, "one")
+		if f := fault.From(err); f.Pos.Line != 1 {
 			t.Errorf("placed at %v, want line 1", f.Pos)
 		}
 	}

@@ -65,13 +65,12 @@ func expectResult(t *testing.T, got string, err error, want string) {
 	}
 }
 
-func expectFault(t *testing.T, err error, reason fault.Reason, words ...string) *fault.Error {
+func expectFault(t *testing.T, err error, reason fault.Reason, words ...string) {
 	t.Helper()
 	if !fault.Has(err, reason) {
 		t.Fatalf("got %v; want a fault of reason %s", err, reason)
 	}
 	expectWords(t, err.Error(), words...)
-	return fault.From(err)
 }
 
 func expectWords(t *testing.T, text string, words ...string) {

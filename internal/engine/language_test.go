@@ -75,7 +75,8 @@ func TestRunErrorHasItsPlaceAndStack(t *testing.T) {
 	source := enginetest.Source(kedi("@first(items: list):\n  = 'items[0]'\n@outer():\n  = It is <first('[]')>\n> show: before\n= <outer()>"))
 	onBothBackEnds(t, func(t *testing.T, config engine.Config) {
 		_, err := turns().RunWith(t, config, source, engine.Input{})
-		f := expectFault(t, err, fault.Program, "IndexError")
+		expectFault(t, err, fault.Program, "IndexError")
+		f := fault.From(err)
 		var stack []any
 		for _, frame := range f.Stack {
 			stack = append(stack, frame.Procedure, frame.Caller.Line)
@@ -136,7 +137,8 @@ func TestWithoutPythonTheFirstLineThatNeedsItIsNamed(t *testing.T) {
 	config := enginetest.Config()
 	config.Python = nil
 	_, err := turns().RunWith(t, config, enginetest.Source(kedi("[n: int] = '1'\n= 'n + 1'")), engine.Input{})
-	if f := expectFault(t, err, fault.PythonUnavailable); f.Pos.Line != 2 {
+	expectFault(t, err, fault.PythonUnavailable)
+	if f := fault.From(err); f.Pos.Line != 2 {
 		t.Errorf("placed at %v, want line 2", f.Pos)
 	}
 }

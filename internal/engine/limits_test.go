@@ -29,7 +29,8 @@ func TestEachLimitIsNamed(t *testing.T) {
 				l := &config.Limits
 				l.ProgramBytes, l.ValueBytes, l.RunBytes, l.Steps, l.LoopIterations, l.Tasks, l.RunRequests = 10_000, 5000, 1_000_000, 5000, 200, 20, 30
 				_, err := turns(slices.Repeat([]enginetest.Turn{say("Hi")}, 50)...).RunWith(t, config, enginetest.Source(kedi(source)), engine.Input{})
-				if f := expectFault(t, err, fault.LimitExceeded, limit); f.Limit != limit {
+				expectFault(t, err, fault.LimitExceeded, limit)
+				if f := fault.From(err); f.Limit != limit {
 					t.Errorf("the limit is %q", f.Limit)
 				}
 			})

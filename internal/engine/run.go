@@ -110,7 +110,7 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 	if r.Backend, err = r.startBackend(ctx, modules); err != nil {
 		return nil, p.locate(err, root.python)
 	}
-	defer r.Backend.Close() //nolint:errcheck // The outcome of the run stands, however its worker ends.
+	defer r.Backend.Close() // The outcome of the run stands, however its worker ends.
 	if b, ok := r.Backend.(*python.Backend); ok && p.config.Dir == "" {
 		r.Folder = b.Root()
 	}

@@ -82,7 +82,7 @@ func (d *desk) collect(ctx context.Context, after int64, feed store.Feed, events
 		return nil, err
 	}
 	missed := slices.ContainsFunc(events, func(e Event) bool { return forCaller(e) && !d.own[e.Sequence] })
-	if !missed && !(d.unsure.Swap(false) && d.claimed) {
+	if !missed && (!d.unsure.Swap(false) || !d.claimed) {
 		return earlier, nil
 	}
 	if rows, err = d.strays(ctx); err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"sync"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,11 +47,11 @@ func calling(pairs ...string) modelFunc {
 		if last.Role != model.Tools {
 			return reply(enginetest.Call(pairs...)), nil
 		}
-		var text string
+		var text strings.Builder
 		for _, result := range last.Results {
-			text += result.Text + ";"
+			text.WriteString(result.Text + ";")
 		}
-		return reply(enginetest.Say(text)), nil
+		return reply(enginetest.Say(text.String())), nil
 	}
 }
 

@@ -67,11 +67,11 @@ func TestAWatcherOnAnyReplicaGetsDeltas(t *testing.T) {
 		must(stream.Recv())(t)
 		c.reply(call, ok)
 		// The stored message may overtake deltas from another replica, but never leaves a hole in them.
-		var text string
+		var deltas strings.Builder
 		for e := new(kediv1.Event); e.GetModelMessage() == nil; e = must(stream.Recv())(t) {
-			text += e.GetTextDelta().GetText()
+			deltas.WriteString(e.GetTextDelta().GetText())
 		}
-		if !strings.HasPrefix("Hello there.", text) || a == b && text == "" {
+		if whole, text := "Hello there.", deltas.String(); !strings.HasPrefix(whole, text) || a == b && text == "" {
 			t.Errorf("the deltas are %q", text)
 		}
 	})

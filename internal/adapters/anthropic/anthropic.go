@@ -31,7 +31,7 @@ func New(e endpoint.Endpoint) model.Provider { return api.At(e) }
 const longestWhole = 21_333
 
 func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, err error) {
-	p := anthropic.MessageNewParams{Model: anthropic.Model(x.Model), StopSequences: x.Settings.Stop}
+	p := anthropic.MessageNewParams{Model: x.Model, StopSequences: x.Settings.Stop}
 	if err := applySettings(&p, x); err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, e
 		options = append(options, option.WithHeader(name, header.Get(name)))
 	}
 	if changesTools {
-		options = append(options, option.WithHeaderAdd("Anthropic-Beta", string(anthropic.AnthropicBetaInlineTools2026_09_15)))
+		options = append(options, option.WithHeaderAdd("Anthropic-Beta", anthropic.AnthropicBetaInlineTools2026_09_15))
 	}
 	for _, field := range x.Settings.Fields {
 		options = append(options, option.WithJSONSet(field.Name, field.Value))

@@ -120,12 +120,12 @@ func TestReview(t *testing.T) {
 		if tt.output != "" {
 			r.Output = []byte(tt.output)
 		}
-		var got string
+		var caveats strings.Builder
 		// With no client, it could make no request.
 		for _, caveat := range tt.open(endpoint.Endpoint{BaseURL: new(url.URL), Server: tt.server}).(model.Reviewer).Review(r) {
-			got += caveat.Tool + ": " + caveat.Text + "\n"
+			caveats.WriteString(caveat.Tool + ": " + caveat.Text + "\n")
 		}
-		if !strings.Contains(got, tt.want) || tt.want == "" && got != "" {
+		if got := caveats.String(); !strings.Contains(got, tt.want) || tt.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
 		}
 	}

@@ -96,7 +96,7 @@ func TestBadScripts(t *testing.T) {
 		"[[turn]]\noutput = 'true'":                          "output must be a JSON object",
 		"[[turn]]\ncalls = [{arguments = '{}'}]":             "a call needs a name",
 		"[[turn]]\ncalls = [{name = 'f', arguments = '[]'}]": "f's arguments must be a JSON object",
-		strings.Repeat("#", tomlfile.MaxBytes+1):                      "at most 16 MiB",
+		strings.Repeat("#", tomlfile.MaxBytes+1):             "at most 16 MiB",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)

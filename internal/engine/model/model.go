@@ -18,7 +18,7 @@ type Provider interface {
 
 // A Reviewer is a Provider that can tell, with no request, how it would fare with a schema.
 type Reviewer interface {
-	// Review looks at the request's Model, Tools and Output. It returns nothing for an unknown model.
+	// Review looks at the request's Model, Tools and Output. A model that it does not know is a caveat too.
 	Review(request *Request) []Caveat
 }
 

@@ -9,6 +9,7 @@ package kediv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -196,14 +197,18 @@ type Failure struct {
 	Stack []*Frame `protobuf:"bytes,6,rep,name=stack,proto3" json:"stack,omitempty"`
 	// The exception that the failure is or stands for, and then its ancestors. May be empty.
 	Classes []string `protobuf:"bytes,7,rep,name=classes,proto3" json:"classes,omitempty"`
-	// For LIMIT_EXCEEDED, the name of the limit's flag, such as "max-steps".
+	// For LIMIT_EXCEEDED and OVERLOADED, the name of the limit's flag, such as "max-steps". For
+	// QUOTA_EXCEEDED, the quota: "rate", "live_runs" or "tokens".
 	Limit string `protobuf:"bytes,8,opt,name=limit,proto3" json:"limit,omitempty"`
 	// For INVALID_PROGRAM, the mistakes.
 	Diagnostics []*Diagnostic `protobuf:"bytes,9,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// What the run had used by then.
 	Usage *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
 	// Set in a status that was cut to fit in the trailers. The Event, and Compile, have the rest.
-	Truncated     bool `protobuf:"varint,11,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,11,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// Set if the call was refused for now, and did nothing: how long to wait before it is made again.
+	// The status then has a google.rpc.RetryInfo that says the same.
+	RetryDelay    *durationpb.Duration `protobuf:"bytes,12,opt,name=retry_delay,json=retryDelay,proto3" json:"retry_delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,6 +318,13 @@ func (x *Failure) GetTruncated() bool {
 		return x.Truncated
 	}
 	return false
+}
+
+func (x *Failure) GetRetryDelay() *durationpb.Duration {
+	if x != nil {
+		return x.RetryDelay
+	}
+	return nil
 }
 
 // A call of a procedure.
@@ -447,7 +459,7 @@ var File_kedi_v1_failure_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_failure_proto_rawDesc = "" +
 	"\n" +
-	"\x15kedi/v1/failure.proto\x12\akedi.v1\"J\n" +
+	"\x15kedi/v1/failure.proto\x12\akedi.v1\x1a\x1egoogle/protobuf/duration.proto\"J\n" +
 	"\bPosition\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
@@ -460,7 +472,7 @@ const file_kedi_v1_failure_proto_rawDesc = "" +
 	"\vsource_line\x18\x04 \x01(\tR\n" +
 	"sourceLine\x12\x18\n" +
 	"\awarning\x18\x05 \x01(\bR\awarning\x12\x1a\n" +
-	"\brendered\x18\x06 \x01(\tR\brendered\"\xf0\x02\n" +
+	"\brendered\x18\x06 \x01(\tR\brendered\"\xac\x03\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -474,7 +486,9 @@ const file_kedi_v1_failure_proto_rawDesc = "" +
 	"\vdiagnostics\x18\t \x03(\v2\x13.kedi.v1.DiagnosticR\vdiagnostics\x12$\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x0e.kedi.v1.UsageR\x05usage\x12\x1c\n" +
-	"\ttruncated\x18\v \x01(\bR\ttruncated\"P\n" +
+	"\ttruncated\x18\v \x01(\bR\ttruncated\x12:\n" +
+	"\vretry_delay\x18\f \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"retryDelay\"P\n" +
 	"\x05Frame\x12\x1c\n" +
 	"\tprocedure\x18\x01 \x01(\tR\tprocedure\x12)\n" +
 	"\x06caller\x18\x02 \x01(\v2\x11.kedi.v1.PositionR\x06caller\"\x90\x01\n" +
@@ -499,11 +513,12 @@ func file_kedi_v1_failure_proto_rawDescGZIP() []byte {
 
 var file_kedi_v1_failure_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_kedi_v1_failure_proto_goTypes = []any{
-	(*Position)(nil),   // 0: kedi.v1.Position
-	(*Diagnostic)(nil), // 1: kedi.v1.Diagnostic
-	(*Failure)(nil),    // 2: kedi.v1.Failure
-	(*Frame)(nil),      // 3: kedi.v1.Frame
-	(*Usage)(nil),      // 4: kedi.v1.Usage
+	(*Position)(nil),            // 0: kedi.v1.Position
+	(*Diagnostic)(nil),          // 1: kedi.v1.Diagnostic
+	(*Failure)(nil),             // 2: kedi.v1.Failure
+	(*Frame)(nil),               // 3: kedi.v1.Frame
+	(*Usage)(nil),               // 4: kedi.v1.Usage
+	(*durationpb.Duration)(nil), // 5: google.protobuf.Duration
 }
 var file_kedi_v1_failure_proto_depIdxs = []int32{
 	0, // 0: kedi.v1.Diagnostic.position:type_name -> kedi.v1.Position
@@ -511,12 +526,13 @@ var file_kedi_v1_failure_proto_depIdxs = []int32{
 	3, // 2: kedi.v1.Failure.stack:type_name -> kedi.v1.Frame
 	1, // 3: kedi.v1.Failure.diagnostics:type_name -> kedi.v1.Diagnostic
 	4, // 4: kedi.v1.Failure.usage:type_name -> kedi.v1.Usage
-	0, // 5: kedi.v1.Frame.caller:type_name -> kedi.v1.Position
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 5: kedi.v1.Failure.retry_delay:type_name -> google.protobuf.Duration
+	0, // 6: kedi.v1.Frame.caller:type_name -> kedi.v1.Position
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_failure_proto_init() }

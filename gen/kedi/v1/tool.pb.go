@@ -320,7 +320,10 @@ type ToolCall struct {
 	// The run's labels.
 	Labels map[string]string `protobuf:"bytes,9,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The tool's toolset. Empty for a tool of the run's caller.
-	Toolset       string `protobuf:"bytes,10,opt,name=toolset,proto3" json:"toolset,omitempty"`
+	Toolset string `protobuf:"bytes,10,opt,name=toolset,proto3" json:"toolset,omitempty"`
+	// The W3C "traceparent", and any "tracestate", under which to trace the tool's work. Empty if
+	// the run is in no trace.
+	TraceContext  map[string]string `protobuf:"bytes,11,rep,name=trace_context,json=traceContext,proto3" json:"trace_context,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -423,6 +426,13 @@ func (x *ToolCall) GetToolset() string {
 		return x.Toolset
 	}
 	return ""
+}
+
+func (x *ToolCall) GetTraceContext() map[string]string {
+	if x != nil {
+		return x.TraceContext
+	}
+	return nil
 }
 
 // The answer to a ToolCall. One that cannot be used fails the call with INVALID_TOOL_RESULT, and
@@ -742,7 +752,7 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"parameters\n" +
 	"\vjson_schema\"1\n" +
 	"\aRetryOn\x12&\n" +
-	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\xf6\x02\n" +
+	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\x81\x04\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x12\n" +
@@ -754,8 +764,12 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\asubject\x18\b \x01(\tR\asubject\x125\n" +
 	"\x06labels\x18\t \x03(\v2\x1d.kedi.v1.ToolCall.LabelsEntryR\x06labels\x12\x18\n" +
 	"\atoolset\x18\n" +
-	" \x01(\tR\atoolset\x1a9\n" +
+	" \x01(\tR\atoolset\x12H\n" +
+	"\rtrace_context\x18\v \x03(\v2#.kedi.v1.ToolCall.TraceContextEntryR\ftraceContext\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11TraceContextEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x01\n" +
 	"\n" +
@@ -806,7 +820,7 @@ func file_kedi_v1_tool_proto_rawDescGZIP() []byte {
 }
 
 var file_kedi_v1_tool_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_kedi_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_kedi_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_kedi_v1_tool_proto_goTypes = []any{
 	(McpServer_Transport)(0),    // 0: kedi.v1.McpServer.Transport
 	(*Tool)(nil),                // 1: kedi.v1.Tool
@@ -816,31 +830,33 @@ var file_kedi_v1_tool_proto_goTypes = []any{
 	(*ToolError)(nil),           // 5: kedi.v1.ToolError
 	(*McpServer)(nil),           // 6: kedi.v1.McpServer
 	nil,                         // 7: kedi.v1.ToolCall.LabelsEntry
-	nil,                         // 8: kedi.v1.McpServer.EnvEntry
-	nil,                         // 9: kedi.v1.McpServer.HeadersEntry
-	(*Field)(nil),               // 10: kedi.v1.Field
-	(Risk)(0),                   // 11: kedi.v1.Risk
-	(Policy)(0),                 // 12: kedi.v1.Policy
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	nil,                         // 8: kedi.v1.ToolCall.TraceContextEntry
+	nil,                         // 9: kedi.v1.McpServer.EnvEntry
+	nil,                         // 10: kedi.v1.McpServer.HeadersEntry
+	(*Field)(nil),               // 11: kedi.v1.Field
+	(Risk)(0),                   // 12: kedi.v1.Risk
+	(Policy)(0),                 // 13: kedi.v1.Policy
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
 }
 var file_kedi_v1_tool_proto_depIdxs = []int32{
-	10, // 0: kedi.v1.Tool.parameters:type_name -> kedi.v1.Field
-	11, // 1: kedi.v1.Tool.risk:type_name -> kedi.v1.Risk
-	12, // 2: kedi.v1.Tool.approval:type_name -> kedi.v1.Policy
+	11, // 0: kedi.v1.Tool.parameters:type_name -> kedi.v1.Field
+	12, // 1: kedi.v1.Tool.risk:type_name -> kedi.v1.Risk
+	13, // 2: kedi.v1.Tool.approval:type_name -> kedi.v1.Policy
 	2,  // 3: kedi.v1.Tool.retry_on:type_name -> kedi.v1.RetryOn
-	13, // 4: kedi.v1.Tool.timeout:type_name -> google.protobuf.Duration
-	11, // 5: kedi.v1.ToolCall.risk:type_name -> kedi.v1.Risk
-	13, // 6: kedi.v1.ToolCall.timeout:type_name -> google.protobuf.Duration
+	14, // 4: kedi.v1.Tool.timeout:type_name -> google.protobuf.Duration
+	12, // 5: kedi.v1.ToolCall.risk:type_name -> kedi.v1.Risk
+	14, // 6: kedi.v1.ToolCall.timeout:type_name -> google.protobuf.Duration
 	7,  // 7: kedi.v1.ToolCall.labels:type_name -> kedi.v1.ToolCall.LabelsEntry
-	5,  // 8: kedi.v1.ToolResult.error:type_name -> kedi.v1.ToolError
-	0,  // 9: kedi.v1.McpServer.transport:type_name -> kedi.v1.McpServer.Transport
-	8,  // 10: kedi.v1.McpServer.env:type_name -> kedi.v1.McpServer.EnvEntry
-	9,  // 11: kedi.v1.McpServer.headers:type_name -> kedi.v1.McpServer.HeadersEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	8,  // 8: kedi.v1.ToolCall.trace_context:type_name -> kedi.v1.ToolCall.TraceContextEntry
+	5,  // 9: kedi.v1.ToolResult.error:type_name -> kedi.v1.ToolError
+	0,  // 10: kedi.v1.McpServer.transport:type_name -> kedi.v1.McpServer.Transport
+	9,  // 11: kedi.v1.McpServer.env:type_name -> kedi.v1.McpServer.EnvEntry
+	10, // 12: kedi.v1.McpServer.headers:type_name -> kedi.v1.McpServer.HeadersEntry
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_tool_proto_init() }
@@ -860,7 +876,7 @@ func file_kedi_v1_tool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_tool_proto_rawDesc), len(file_kedi_v1_tool_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

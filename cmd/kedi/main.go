@@ -7,13 +7,13 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/kedid/kedid/cmd/kedi/internal/terminal"
+	"github.com/kedid/kedid/internal/version"
 )
 
 type commands struct {
@@ -54,7 +54,7 @@ func kedi(args []string) int {
 	command, err := kong.Must(new(commands),
 		kong.Name("kedi"),
 		kong.Description("Check, run and test Kedi programs."),
-		kong.Vars{"version": "kedi " + version(), "server": usualServer},
+		kong.Vars{"version": "kedi " + version.String(), "server": usualServer},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(screen),
 	).Parse(args)
@@ -80,11 +80,4 @@ func kedi(args []string) int {
 		return exitInterrupted
 	}
 	return exitFailed
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

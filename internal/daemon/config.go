@@ -16,6 +16,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/python/worker"
 	"github.com/kedid/kedid/internal/engine/workspace"
+	"github.com/kedid/kedid/internal/version"
 )
 
 // Config is the daemon's flags. Each is also an environment variable: --max-steps is KEDI_MAX_STEPS.
@@ -28,6 +29,7 @@ type Config struct {
 	Parallel Parallel          `default:"on" help:"Model calls of one run at once: a number above 1, on (${parallel}) or off."`
 	LogLevel zapcore.Level     `default:"info" help:"Least level to log: debug, info, warn or error."`
 	Drain    time.Duration     `default:"25s" help:"How long ephemeral runs and model requests may take to finish once the daemon is told to stop."`
+	Version  kong.VersionFlag  `env:"-" help:"Print the version."`
 
 	Backend      string `default:"auto" enum:"auto,python," help:"Which programs run on Python: auto for those that need it, or python for all."`
 	UnsafePython bool   `help:"Run Python without the sandbox. Any caller then has this process's rights."`
@@ -104,6 +106,7 @@ func newParser(config *Config, python worker.Config, readerStall time.Duration) 
 		kong.Description("Serves Kedi programs over gRPC. Providers are configured by their usual environment variables."),
 		kong.DefaultEnvars("KEDI"),
 		kong.Vars{
+			"version":      "kedid " + version.String(),
 			"parallel":     strconv.Itoa(engine.DefaultParallel),
 			"reader_stall": readerStall.String(),
 

@@ -7,6 +7,8 @@ package approval
 import (
 	"encoding/json"
 	"fmt"
+
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // Risk says what a tool can do. Risks are ordered.
@@ -85,6 +87,7 @@ type Handler interface {
 type Request struct {
 	Tool        string
 	Description string
+	Source
 	// Arguments are valid, and have their defaults filled in.
 	Arguments json.RawMessage
 	Risk      Risk
@@ -92,6 +95,21 @@ type Request struct {
 	Reason string
 	// Agent names the subagent that makes the call, and is empty for the program's own agent.
 	Agent string
+
+	// Approver has agreed to exactly these arguments. It is nil if no person has.
+	Approver *identity.Identity
+	// Rules are the operator's that bind the request, once it is put to a person.
+	Rules []Rule
+}
+
+// A Source says who serves a tool. It is zero for the program's own, and for those built in.
+type Source struct {
+	// Remote marks a tool of a client's or of an MCP server.
+	Remote bool
+	// Toolset is empty for a tool that the run's caller serves.
+	Toolset string
+	// Server is the operator's name for an MCP server, whatever the program calls it.
+	Server string
 }
 
 // A Decision answers a Request.
@@ -100,4 +118,6 @@ type Decision struct {
 	// Edit, if set with Allow, replaces all the arguments.
 	Edit   json.RawMessage
 	Reason string
+	// Decider is the person who answers, and is zero for a handler.
+	Decider identity.Identity
 }

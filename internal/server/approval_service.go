@@ -73,7 +73,7 @@ func (s *approvalService) decide(ctx context.Context, request *kediv1.DecideAppr
 }
 
 func (s *approvalService) Review(stream kediv1.ApprovalService_ReviewServer) error {
-	request, err := first(s.service, stream.Recv)
+	request, err := first(stream.Context(), s.service, stream.Recv)
 	if err != nil {
 		return err
 	}

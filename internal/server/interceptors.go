@@ -22,9 +22,11 @@ import (
 //  1. Logging, so that it records the status that the client gets, for refusals and panics too.
 //  2. Statuses, so that every error from within is given its code and reason, and cut to size.
 //  3. Recovery, which turns a panic in a handler or in validation into such an error.
-//  4. Validation of each message received, so that a handler sees only those that keep the rules.
-//  5. In a daemon with no store, refusal of the calls that need one.
-func interceptors(log *zap.Logger, hasStore bool) ([]grpc.ServerOption, error) {
+//  4. Identity and roles, so that no work is done for a caller who may not ask for it.
+//  5. Validation of each message received, so that a handler sees only those that keep the rules.
+//  6. In a daemon with no store, refusal of the calls that need one.
+func interceptors(config Config) ([]grpc.ServerOption, error) {
+	log, door := config.Log, doorman(config.Authenticate)
 	// One violation is enough to refuse a message, and a large one could hold millions.
 	validator, err := protovalidate.New(protovalidate.WithFailFast())
 	if err != nil {
@@ -41,16 +43,18 @@ func interceptors(log *zap.Logger, hasStore bool) ([]grpc.ServerOption, error) {
 			logging.UnaryServerInterceptor(callLog{log}, logged...),
 			unaryStatuses,
 			recovery.UnaryServerInterceptor(recovered),
+			door.unary,
 			validation.UnaryServerInterceptor(validator),
 		),
 		grpc.ChainStreamInterceptor(
 			logging.StreamServerInterceptor(callLog{log}, logged...),
 			streamStatuses,
 			recovery.StreamServerInterceptor(recovered),
+			door.stream,
 			validation.StreamServerInterceptor(validator),
 		),
 	}
-	if !hasStore {
+	if config.Store == nil {
 		options = append(options, grpc.ChainUnaryInterceptor(unaryWithoutStore), grpc.ChainStreamInterceptor(streamWithoutStore))
 	}
 	return options, nil

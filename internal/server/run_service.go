@@ -19,7 +19,7 @@ type runService struct {
 }
 
 func (s *runService) Run(stream kediv1.RunService_RunServer) error {
-	request, err := first(s.service, stream.Recv)
+	request, err := first(stream.Context(), s.service, stream.Recv)
 	var serve func() error
 	switch start := request.GetStart(); {
 	case err != nil:

@@ -16,6 +16,7 @@ import (
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/toolsets"
@@ -24,12 +25,15 @@ import (
 // MaxMessageBytes bounds a message in either direction. Clients must accept as much.
 const MaxMessageBytes = 16 << 20
 
-// Config is what a Server needs. Every field but Store is required.
+// Config is what a Server needs. Every field but Store and Authenticate is required.
 type Config struct {
 	Runs *runs.Manager
 	// Store is that of Runs. If it is nil, every run is ephemeral and nothing can be kept.
 	Store *store.Store
 	Log   *zap.Logger
+	// Authenticate says who makes a call, from the metadata and the peer in its context. Its error is
+	// shown to the caller as UNAUTHENTICATED, unless it is a status. If it is nil, all are identity.Anyone.
+	Authenticate func(context.Context) (identity.Identity, error)
 	// MaxStartWait is how long a stream may stay open without its first message.
 	MaxStartWait time.Duration
 }
@@ -51,7 +55,10 @@ type service struct {
 
 // New returns a Server that is not yet serving.
 func New(config Config) (*Server, error) {
-	options, err := interceptors(config.Log, config.Store != nil)
+	if config.Authenticate == nil {
+		config.Authenticate = anyone
+	}
+	options, err := interceptors(config)
 	if err != nil {
 		return nil, fmt.Errorf("preparing the API's rules: %w", err)
 	}

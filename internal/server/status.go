@@ -30,6 +30,10 @@ const (
 	requestIDReused  fault.Reason = "REQUEST_ID_REUSED"
 	conversationBusy fault.Reason = "CONVERSATION_BUSY"
 	storeUnavailable fault.Reason = "STORE_UNAVAILABLE"
+
+	unauthenticated    fault.Reason = "UNAUTHENTICATED"
+	credentialsExpired fault.Reason = "CREDENTIALS_EXPIRED"
+	permissionDenied   fault.Reason = "PERMISSION_DENIED"
 )
 
 var errNoStore = fault.New(runs.NoStore, "this needs a store, and a daemon inside a command has none: start kedid, and use that as the server")
@@ -72,6 +76,10 @@ var reasonCodes = map[fault.Reason]codes.Code{
 	conversationBusy:        codes.FailedPrecondition,
 	runs.NoStore:            codes.FailedPrecondition,
 	runs.Stalled:            codes.FailedPrecondition,
+
+	unauthenticated:    codes.Unauthenticated,
+	credentialsExpired: codes.Unauthenticated,
+	permissionDenied:   codes.PermissionDenied,
 
 	fault.Denied:           codes.PermissionDenied,
 	fault.Unsupported:      codes.Unimplemented,

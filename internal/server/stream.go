@@ -21,7 +21,7 @@ import (
 const retryDelay = 250 * time.Millisecond
 
 // first returns a stream's first message, or nil if the client half-closes without one.
-func first[M any](s *service, recv func() (*M, error)) (*M, error) {
+func first[M any](ctx context.Context, s *service, recv func() (*M, error)) (*M, error) {
 	var message *M
 	received := make(chan error, 1)
 	go func() {
@@ -42,6 +42,8 @@ func first[M any](s *service, recv func() (*M, error)) (*M, error) {
 		return nil, fault.Limit("max-start-wait", s.MaxStartWait, "the stream sent no first message")
 	case <-s.serving.Done():
 		return nil, context.Cause(s.serving)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
 }
 

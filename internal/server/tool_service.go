@@ -30,7 +30,7 @@ func (s *toolService) ListToolsets(ctx context.Context, request *kediv1.ListTool
 }
 
 func (s *toolService) Host(stream kediv1.ToolService_HostServer) error {
-	request, err := first(s.service, stream.Recv)
+	request, err := first(stream.Context(), s.service, stream.Recv)
 	if err != nil {
 		return err
 	}

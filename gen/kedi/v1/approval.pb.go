@@ -192,7 +192,7 @@ func (x ApprovalDecision_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ApprovalDecision_Action.Descriptor instead.
 func (ApprovalDecision_Action) EnumDescriptor() ([]byte, []int) {
-	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{2, 0}
+	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // What has become of a request.
@@ -213,6 +213,8 @@ const (
 	Approval_STATE_EXPIRED Approval_State = 5
 	// The run, or the part of it that asked, ended first.
 	Approval_STATE_WITHDRAWN Approval_State = 6
+	// The operator's rules denied the call, and no one was asked. It was never pending.
+	Approval_STATE_FORBIDDEN Approval_State = 7
 )
 
 // Enum value maps for Approval_State.
@@ -225,6 +227,7 @@ var (
 		4: "STATE_DENIED",
 		5: "STATE_EXPIRED",
 		6: "STATE_WITHDRAWN",
+		7: "STATE_FORBIDDEN",
 	}
 	Approval_State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
@@ -234,6 +237,7 @@ var (
 		"STATE_DENIED":      4,
 		"STATE_EXPIRED":     5,
 		"STATE_WITHDRAWN":   6,
+		"STATE_FORBIDDEN":   7,
 	}
 )
 
@@ -261,7 +265,7 @@ func (x Approval_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Approval_State.Descriptor instead.
 func (Approval_State) EnumDescriptor() ([]byte, []int) {
-	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{3, 0}
+	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // The most that a caller permits in a run. Nothing in the program can lift it, and it also holds
@@ -361,7 +365,13 @@ type ApprovalRequest struct {
 	// The run's labels.
 	Labels map[string]string `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The name of its Approval. Empty in an ephemeral run.
-	Name          string `protobuf:"bytes,15,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,15,opt,name=name,proto3" json:"name,omitempty"`
+	// The operator's rules that bear on the call. Whoever answers must satisfy them all.
+	Rules []*Rule `protobuf:"bytes,16,rep,name=rules,proto3" json:"rules,omitempty"`
+	// The name of the toolset that serves the tool, if one does.
+	Toolset string `protobuf:"bytes,17,opt,name=toolset,proto3" json:"toolset,omitempty"`
+	// The operator's name for the MCP server that serves the tool, if one does.
+	McpServer     string `protobuf:"bytes,18,opt,name=mcp_server,json=mcpServer,proto3" json:"mcp_server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -501,6 +511,100 @@ func (x *ApprovalRequest) GetName() string {
 	return ""
 }
 
+func (x *ApprovalRequest) GetRules() []*Rule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+func (x *ApprovalRequest) GetToolset() string {
+	if x != nil {
+		return x.Toolset
+	}
+	return ""
+}
+
+func (x *ApprovalRequest) GetMcpServer() string {
+	if x != nil {
+		return x.McpServer
+	}
+	return ""
+}
+
+// One of the operator's rules, as it bears on a call.
+type Rule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name in the operator's file.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What it is for, in the operator's words. It may be empty.
+	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// Ask or deny. Not set if the rule only says who may answer.
+	Verdict Policy `protobuf:"varint,3,opt,name=verdict,proto3,enum=kedi.v1.Policy" json:"verdict,omitempty"`
+	// Why it denies, if it was not written to: it failed, or no one in an ephemeral run can satisfy it.
+	Problem       string `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rule) Reset() {
+	*x = Rule{}
+	mi := &file_kedi_v1_approval_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rule) ProtoMessage() {}
+
+func (x *Rule) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_approval_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rule.ProtoReflect.Descriptor instead.
+func (*Rule) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Rule) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Rule) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Rule) GetVerdict() Policy {
+	if x != nil {
+		return x.Verdict
+	}
+	return Policy_POLICY_UNSPECIFIED
+}
+
+func (x *Rule) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 // The answer to an ApprovalRequest.
 type ApprovalDecision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -521,7 +625,7 @@ type ApprovalDecision struct {
 
 func (x *ApprovalDecision) Reset() {
 	*x = ApprovalDecision{}
-	mi := &file_kedi_v1_approval_proto_msgTypes[2]
+	mi := &file_kedi_v1_approval_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +637,7 @@ func (x *ApprovalDecision) String() string {
 func (*ApprovalDecision) ProtoMessage() {}
 
 func (x *ApprovalDecision) ProtoReflect() protoreflect.Message {
-	mi := &file_kedi_v1_approval_proto_msgTypes[2]
+	mi := &file_kedi_v1_approval_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +650,7 @@ func (x *ApprovalDecision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovalDecision.ProtoReflect.Descriptor instead.
 func (*ApprovalDecision) Descriptor() ([]byte, []int) {
-	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{2}
+	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ApprovalDecision) GetId() string {
@@ -609,7 +713,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_kedi_v1_approval_proto_msgTypes[3]
+	mi := &file_kedi_v1_approval_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +725,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_kedi_v1_approval_proto_msgTypes[3]
+	mi := &file_kedi_v1_approval_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +738,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{3}
+	return file_kedi_v1_approval_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Approval) GetName() string {
@@ -706,7 +810,7 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\xaa\x04\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\x88\x05\n" +
 	"\x0fApprovalRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\ftool_call_id\x18\x02 \x01(\tR\n" +
@@ -726,10 +830,19 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\x03run\x18\f \x01(\tR\x03run\x12\x18\n" +
 	"\asubject\x18\r \x01(\tR\asubject\x12<\n" +
 	"\x06labels\x18\x0e \x03(\v2$.kedi.v1.ApprovalRequest.LabelsEntryR\x06labels\x12\x12\n" +
-	"\x04name\x18\x0f \x01(\tR\x04name\x1a9\n" +
+	"\x04name\x18\x0f \x01(\tR\x04name\x12#\n" +
+	"\x05rules\x18\x10 \x03(\v2\r.kedi.v1.RuleR\x05rules\x12\x18\n" +
+	"\atoolset\x18\x11 \x01(\tR\atoolset\x12\x1d\n" +
+	"\n" +
+	"mcp_server\x18\x12 \x01(\tR\tmcpServer\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
+	"\x04Rule\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12)\n" +
+	"\averdict\x18\x03 \x01(\x0e2\x0f.kedi.v1.PolicyR\averdict\x12\x18\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\"\x89\x03\n" +
 	"\x10ApprovalDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
 	"\x06action\x18\x02 \x01(\x0e2 .kedi.v1.ApprovalDecision.ActionR\x06action\x12\x1c\n" +
@@ -741,7 +854,7 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\vACTION_DENY\x10\x01\x12\x10\n" +
 	"\fACTION_ALLOW\x10\x02\x12\x0f\n" +
 	"\vACTION_EDIT\x10\x03:p\xbaHm\x1ak\n" +
-	"\x1bapproval_decision.arguments\x12\"only ACTION_EDIT carries arguments\x1a(this.action == 3 || !has(this.arguments)\"\xeb\x03\n" +
+	"\x1bapproval_decision.arguments\x12\"only ACTION_EDIT carries arguments\x1a(this.action == 3 || !has(this.arguments)\"\x80\x04\n" +
 	"\bApproval\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.kedi.v1.Approval.StateR\x05state\x122\n" +
@@ -752,7 +865,7 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"decideTime\x12\x18\n" +
 	"\adecider\x18\x06 \x01(\tR\adecider\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x12)\n" +
-	"\x10edited_arguments\x18\b \x01(\tR\x0feditedArguments\"\x90\x01\n" +
+	"\x10edited_arguments\x18\b \x01(\tR\x0feditedArguments\"\xa5\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_PENDING\x10\x01\x12\x11\n" +
@@ -760,7 +873,8 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\fSTATE_EDITED\x10\x03\x12\x10\n" +
 	"\fSTATE_DENIED\x10\x04\x12\x11\n" +
 	"\rSTATE_EXPIRED\x10\x05\x12\x13\n" +
-	"\x0fSTATE_WITHDRAWN\x10\x06*W\n" +
+	"\x0fSTATE_WITHDRAWN\x10\x06\x12\x13\n" +
+	"\x0fSTATE_FORBIDDEN\x10\a*W\n" +
 	"\x04Risk\x12\x14\n" +
 	"\x10RISK_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRISK_READ_ONLY\x10\x01\x12\x11\n" +
@@ -787,7 +901,7 @@ func file_kedi_v1_approval_proto_rawDescGZIP() []byte {
 }
 
 var file_kedi_v1_approval_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_kedi_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_kedi_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_kedi_v1_approval_proto_goTypes = []any{
 	(Risk)(0),                     // 0: kedi.v1.Risk
 	(Policy)(0),                   // 1: kedi.v1.Policy
@@ -795,30 +909,33 @@ var file_kedi_v1_approval_proto_goTypes = []any{
 	(Approval_State)(0),           // 3: kedi.v1.Approval.State
 	(*Ceiling)(nil),               // 4: kedi.v1.Ceiling
 	(*ApprovalRequest)(nil),       // 5: kedi.v1.ApprovalRequest
-	(*ApprovalDecision)(nil),      // 6: kedi.v1.ApprovalDecision
-	(*Approval)(nil),              // 7: kedi.v1.Approval
-	nil,                           // 8: kedi.v1.Ceiling.ToolsEntry
-	nil,                           // 9: kedi.v1.ApprovalRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Rule)(nil),                  // 6: kedi.v1.Rule
+	(*ApprovalDecision)(nil),      // 7: kedi.v1.ApprovalDecision
+	(*Approval)(nil),              // 8: kedi.v1.Approval
+	nil,                           // 9: kedi.v1.Ceiling.ToolsEntry
+	nil,                           // 10: kedi.v1.ApprovalRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_kedi_v1_approval_proto_depIdxs = []int32{
 	1,  // 0: kedi.v1.Ceiling.mutating:type_name -> kedi.v1.Policy
 	1,  // 1: kedi.v1.Ceiling.sensitive:type_name -> kedi.v1.Policy
-	8,  // 2: kedi.v1.Ceiling.tools:type_name -> kedi.v1.Ceiling.ToolsEntry
+	9,  // 2: kedi.v1.Ceiling.tools:type_name -> kedi.v1.Ceiling.ToolsEntry
 	0,  // 3: kedi.v1.ApprovalRequest.risk:type_name -> kedi.v1.Risk
-	10, // 4: kedi.v1.ApprovalRequest.expire_time:type_name -> google.protobuf.Timestamp
-	9,  // 5: kedi.v1.ApprovalRequest.labels:type_name -> kedi.v1.ApprovalRequest.LabelsEntry
-	2,  // 6: kedi.v1.ApprovalDecision.action:type_name -> kedi.v1.ApprovalDecision.Action
-	3,  // 7: kedi.v1.Approval.state:type_name -> kedi.v1.Approval.State
-	5,  // 8: kedi.v1.Approval.request:type_name -> kedi.v1.ApprovalRequest
-	10, // 9: kedi.v1.Approval.create_time:type_name -> google.protobuf.Timestamp
-	10, // 10: kedi.v1.Approval.decide_time:type_name -> google.protobuf.Timestamp
-	1,  // 11: kedi.v1.Ceiling.ToolsEntry.value:type_name -> kedi.v1.Policy
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	11, // 4: kedi.v1.ApprovalRequest.expire_time:type_name -> google.protobuf.Timestamp
+	10, // 5: kedi.v1.ApprovalRequest.labels:type_name -> kedi.v1.ApprovalRequest.LabelsEntry
+	6,  // 6: kedi.v1.ApprovalRequest.rules:type_name -> kedi.v1.Rule
+	1,  // 7: kedi.v1.Rule.verdict:type_name -> kedi.v1.Policy
+	2,  // 8: kedi.v1.ApprovalDecision.action:type_name -> kedi.v1.ApprovalDecision.Action
+	3,  // 9: kedi.v1.Approval.state:type_name -> kedi.v1.Approval.State
+	5,  // 10: kedi.v1.Approval.request:type_name -> kedi.v1.ApprovalRequest
+	11, // 11: kedi.v1.Approval.create_time:type_name -> google.protobuf.Timestamp
+	11, // 12: kedi.v1.Approval.decide_time:type_name -> google.protobuf.Timestamp
+	1,  // 13: kedi.v1.Ceiling.ToolsEntry.value:type_name -> kedi.v1.Policy
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_approval_proto_init() }
@@ -832,7 +949,7 @@ func file_kedi_v1_approval_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_approval_proto_rawDesc), len(file_kedi_v1_approval_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

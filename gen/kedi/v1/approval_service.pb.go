@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -456,7 +457,11 @@ type ListApprovalsRequest struct {
 	// Its run has all these labels.
 	Labels map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Lists also those that are no longer pending.
-	ShowClosed    bool `protobuf:"varint,6,opt,name=show_closed,json=showClosed,proto3" json:"show_closed,omitempty"`
+	ShowClosed bool `protobuf:"varint,6,opt,name=show_closed,json=showClosed,proto3" json:"show_closed,omitempty"`
+	// It was closed at this time or later. This needs `show_closed`, and leaves out the pending.
+	ClosedSince *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=closed_since,json=closedSince,proto3" json:"closed_since,omitempty"`
+	// It was closed before this time. This too needs `show_closed`, and leaves out the pending.
+	ClosedBefore  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=closed_before,json=closedBefore,proto3" json:"closed_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +536,20 @@ func (x *ListApprovalsRequest) GetShowClosed() bool {
 		return x.ShowClosed
 	}
 	return false
+}
+
+func (x *ListApprovalsRequest) GetClosedSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ClosedSince
+	}
+	return nil
+}
+
+func (x *ListApprovalsRequest) GetClosedBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ClosedBefore
+	}
+	return nil
 }
 
 // The response of ListApprovals.
@@ -674,7 +693,7 @@ var File_kedi_v1_approval_service_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_approval_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1ekedi/v1/approval_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x16kedi/v1/approval.proto\x1a\x15kedi/v1/failure.proto\"\x86\x01\n" +
+	"\x1ekedi/v1/approval_service.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16kedi/v1/approval.proto\x1a\x15kedi/v1/failure.proto\"\x86\x01\n" +
 	"\rReviewRequest\x12,\n" +
 	"\x05start\x18\x01 \x01(\v2\x14.kedi.v1.ReviewStartH\x00R\x05start\x128\n" +
 	"\x06decide\x18\x02 \x01(\v2\x1e.kedi.v1.DecideApprovalRequestH\x00R\x06decideB\r\n" +
@@ -699,7 +718,7 @@ const file_kedi_v1_approval_service_proto_rawDesc = "" +
 	"\bapproval\x18\x02 \x01(\v2\x11.kedi.v1.ApprovalR\bapproval\x12*\n" +
 	"\arefusal\x18\x03 \x01(\v2\x10.kedi.v1.FailureR\arefusal\"h\n" +
 	"\x12GetApprovalRequest\x12R\n" +
-	"\x04name\x18\x01 \x01(\tB>\xbaH;r927^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}/approvals/[^/]+$R\x04name\"\xf7\x02\n" +
+	"\x04name\x18\x01 \x01(\tB>\xbaH;r927^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}/approvals/[^/]+$R\x04name\"\x9f\x05\n" +
 	"\x14ListApprovalsRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -708,10 +727,13 @@ const file_kedi_v1_approval_service_proto_rawDesc = "" +
 	"\asubject\x18\x04 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\asubject\x12K\n" +
 	"\x06labels\x18\x05 \x03(\v2).kedi.v1.ListApprovalsRequest.LabelsEntryB\b\xbaH\x05\x9a\x01\x02\x10@R\x06labels\x12\x1f\n" +
 	"\vshow_closed\x18\x06 \x01(\bR\n" +
-	"showClosed\x1a9\n" +
+	"showClosed\x12=\n" +
+	"\fclosed_since\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vclosedSince\x12?\n" +
+	"\rclosed_before\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\fclosedBefore\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"p\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\xa5\x01\xbaH\xa1\x01\x1a\x9e\x01\n" +
+	"\"list_approvals_request.show_closed\x12/closed_since and closed_before need show_closed\x1aGthis.show_closed || !has(this.closed_since) && !has(this.closed_before)\"p\n" +
 	"\x15ListApprovalsResponse\x12/\n" +
 	"\tapprovals\x18\x01 \x03(\v2\x11.kedi.v1.ApprovalR\tapprovals\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8f\x03\n" +
@@ -756,7 +778,8 @@ var file_kedi_v1_approval_service_proto_goTypes = []any{
 	nil,                           // 10: kedi.v1.ListApprovalsRequest.LabelsEntry
 	(*Approval)(nil),              // 11: kedi.v1.Approval
 	(*Failure)(nil),               // 12: kedi.v1.Failure
-	(ApprovalDecision_Action)(0),  // 13: kedi.v1.ApprovalDecision.Action
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(ApprovalDecision_Action)(0),  // 14: kedi.v1.ApprovalDecision.Action
 }
 var file_kedi_v1_approval_service_proto_depIdxs = []int32{
 	1,  // 0: kedi.v1.ReviewRequest.start:type_name -> kedi.v1.ReviewStart
@@ -769,21 +792,23 @@ var file_kedi_v1_approval_service_proto_depIdxs = []int32{
 	11, // 7: kedi.v1.DecisionOutcome.approval:type_name -> kedi.v1.Approval
 	12, // 8: kedi.v1.DecisionOutcome.refusal:type_name -> kedi.v1.Failure
 	10, // 9: kedi.v1.ListApprovalsRequest.labels:type_name -> kedi.v1.ListApprovalsRequest.LabelsEntry
-	11, // 10: kedi.v1.ListApprovalsResponse.approvals:type_name -> kedi.v1.Approval
-	13, // 11: kedi.v1.DecideApprovalRequest.action:type_name -> kedi.v1.ApprovalDecision.Action
-	0,  // 12: kedi.v1.ApprovalService.Review:input_type -> kedi.v1.ReviewRequest
-	5,  // 13: kedi.v1.ApprovalService.GetApproval:input_type -> kedi.v1.GetApprovalRequest
-	6,  // 14: kedi.v1.ApprovalService.ListApprovals:input_type -> kedi.v1.ListApprovalsRequest
-	8,  // 15: kedi.v1.ApprovalService.DecideApproval:input_type -> kedi.v1.DecideApprovalRequest
-	2,  // 16: kedi.v1.ApprovalService.Review:output_type -> kedi.v1.ReviewResponse
-	11, // 17: kedi.v1.ApprovalService.GetApproval:output_type -> kedi.v1.Approval
-	7,  // 18: kedi.v1.ApprovalService.ListApprovals:output_type -> kedi.v1.ListApprovalsResponse
-	11, // 19: kedi.v1.ApprovalService.DecideApproval:output_type -> kedi.v1.Approval
-	16, // [16:20] is the sub-list for method output_type
-	12, // [12:16] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	13, // 10: kedi.v1.ListApprovalsRequest.closed_since:type_name -> google.protobuf.Timestamp
+	13, // 11: kedi.v1.ListApprovalsRequest.closed_before:type_name -> google.protobuf.Timestamp
+	11, // 12: kedi.v1.ListApprovalsResponse.approvals:type_name -> kedi.v1.Approval
+	14, // 13: kedi.v1.DecideApprovalRequest.action:type_name -> kedi.v1.ApprovalDecision.Action
+	0,  // 14: kedi.v1.ApprovalService.Review:input_type -> kedi.v1.ReviewRequest
+	5,  // 15: kedi.v1.ApprovalService.GetApproval:input_type -> kedi.v1.GetApprovalRequest
+	6,  // 16: kedi.v1.ApprovalService.ListApprovals:input_type -> kedi.v1.ListApprovalsRequest
+	8,  // 17: kedi.v1.ApprovalService.DecideApproval:input_type -> kedi.v1.DecideApprovalRequest
+	2,  // 18: kedi.v1.ApprovalService.Review:output_type -> kedi.v1.ReviewResponse
+	11, // 19: kedi.v1.ApprovalService.GetApproval:output_type -> kedi.v1.Approval
+	7,  // 20: kedi.v1.ApprovalService.ListApprovals:output_type -> kedi.v1.ListApprovalsResponse
+	11, // 21: kedi.v1.ApprovalService.DecideApproval:output_type -> kedi.v1.Approval
+	18, // [18:22] is the sub-list for method output_type
+	14, // [14:18] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_approval_service_proto_init() }

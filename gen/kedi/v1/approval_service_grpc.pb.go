@@ -44,7 +44,8 @@ type ApprovalServiceClient interface {
 	// If it is no longer pending, the call fails with ALREADY_DECIDED, and the status has the
 	// Approval, without its request or arguments, among its details. An edit that breaks the tool's
 	// types fails with INVALID_EDIT, and the approval stays pending. A valid one is put to the
-	// ceilings again.
+	// ceilings again. If one of the request's `rules` does not let the caller answer, the call fails
+	// with PERMISSION_DENIED, and the approval stays pending.
 	DecideApproval(ctx context.Context, in *DecideApprovalRequest, opts ...grpc.CallOption) (*Approval, error)
 }
 
@@ -118,7 +119,8 @@ type ApprovalServiceServer interface {
 	// If it is no longer pending, the call fails with ALREADY_DECIDED, and the status has the
 	// Approval, without its request or arguments, among its details. An edit that breaks the tool's
 	// types fails with INVALID_EDIT, and the approval stays pending. A valid one is put to the
-	// ceilings again.
+	// ceilings again. If one of the request's `rules` does not let the caller answer, the call fails
+	// with PERMISSION_DENIED, and the approval stays pending.
 	DecideApproval(context.Context, *DecideApprovalRequest) (*Approval, error)
 	mustEmbedUnimplementedApprovalServiceServer()
 }

@@ -210,7 +210,8 @@ type Event struct {
 	// When it happened.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// Marks a tool call, approval request or hook request that is not the reader's to carry out: it
-	// is closed, it is for a toolset's host or another process, or the reader only watches.
+	// is closed, it is for a toolset's host or another process, the operator's rules want another
+	// decider, or the reader only watches.
 	ObserveOnly bool `protobuf:"varint,18,opt,name=observe_only,json=observeOnly,proto3" json:"observe_only,omitempty"`
 	// What happened.
 	//
@@ -722,7 +723,9 @@ type AnswerIgnored struct {
 	Attempt int32 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// For a decision that came too late in a durable run, what became of the request, without
 	// its arguments.
-	Approval      *Approval `protobuf:"bytes,3,opt,name=approval,proto3" json:"approval,omitempty"`
+	Approval *Approval `protobuf:"bytes,3,opt,name=approval,proto3" json:"approval,omitempty"`
+	// For a decision that the caller may not make, why not. The request is still open.
+	Refusal       *Failure `protobuf:"bytes,4,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -774,6 +777,13 @@ func (x *AnswerIgnored) GetAttempt() int32 {
 func (x *AnswerIgnored) GetApproval() *Approval {
 	if x != nil {
 		return x.Approval
+	}
+	return nil
+}
+
+func (x *AnswerIgnored) GetRefusal() *Failure {
+	if x != nil {
+		return x.Refusal
 	}
 	return nil
 }
@@ -1297,11 +1307,12 @@ const file_kedi_v1_event_proto_rawDesc = "" +
 	"\x0fCAUSE_TIMED_OUT\x10\x01\x12\x11\n" +
 	"\rCAUSE_EXPIRED\x10\x02\x12\x13\n" +
 	"\x0fCAUSE_ABANDONED\x10\x03\x12\x11\n" +
-	"\rCAUSE_DECIDED\x10\x04\"h\n" +
+	"\rCAUSE_DECIDED\x10\x04\"\x94\x01\n" +
 	"\rAnswerIgnored\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12-\n" +
-	"\bapproval\x18\x03 \x01(\v2\x11.kedi.v1.ApprovalR\bapproval\"\x1b\n" +
+	"\bapproval\x18\x03 \x01(\v2\x11.kedi.v1.ApprovalR\bapproval\x12*\n" +
+	"\arefusal\x18\x04 \x01(\v2\x10.kedi.v1.FailureR\arefusal\"\x1b\n" +
 	"\x05Shown\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"\x1d\n" +
 	"\aPrinted\x12\x12\n" +
@@ -1411,15 +1422,16 @@ var file_kedi_v1_event_proto_depIdxs = []int32{
 	21, // 17: kedi.v1.Result.usage:type_name -> kedi.v1.Usage
 	0,  // 18: kedi.v1.Withdrawn.cause:type_name -> kedi.v1.Withdrawn.Cause
 	22, // 19: kedi.v1.AnswerIgnored.approval:type_name -> kedi.v1.Approval
-	23, // 20: kedi.v1.CallStatus.position:type_name -> kedi.v1.Position
-	1,  // 21: kedi.v1.CallStatus.state:type_name -> kedi.v1.CallStatus.State
-	21, // 22: kedi.v1.ModelUsage.usage:type_name -> kedi.v1.Usage
-	2,  // 23: kedi.v1.ToolOutcome.state:type_name -> kedi.v1.ToolOutcome.State
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	16, // 20: kedi.v1.AnswerIgnored.refusal:type_name -> kedi.v1.Failure
+	23, // 21: kedi.v1.CallStatus.position:type_name -> kedi.v1.Position
+	1,  // 22: kedi.v1.CallStatus.state:type_name -> kedi.v1.CallStatus.State
+	21, // 23: kedi.v1.ModelUsage.usage:type_name -> kedi.v1.Usage
+	2,  // 24: kedi.v1.ToolOutcome.state:type_name -> kedi.v1.ToolOutcome.State
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_event_proto_init() }

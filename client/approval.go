@@ -55,6 +55,8 @@ type ApprovalRequest struct {
 	Reason string
 	// Agent names the subagent that makes the call, if one does.
 	Agent string
+	// Rules are the operator's that bear on the call. Whoever answers must satisfy them all.
+	Rules []*kediv1.Rule
 
 	Run, Subject string
 	Labels       map[string]string
@@ -166,6 +168,7 @@ func ask(ctx context.Context, approver Approver, request *kediv1.ApprovalRequest
 			Parameters:  json.RawMessage(request.ParametersSchema),
 			Reason:      request.Reason,
 			Agent:       request.Agent,
+			Rules:       request.Rules,
 			Run:         request.Run,
 			Subject:     request.Subject,
 			Labels:      request.Labels,

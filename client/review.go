@@ -8,9 +8,11 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 )
@@ -21,6 +23,8 @@ type ApprovalFilter struct {
 	Labels       map[string]string
 	// Closed makes ListApprovals yield also those that are no longer pending.
 	Closed bool
+	// Since and Before, with Closed, make it yield only those that were closed in that time.
+	Since, Before time.Time
 }
 
 // ListApprovals yields pending approvals, oldest first. An error is the last thing yielded.
@@ -28,9 +32,17 @@ func (c *Client) ListApprovals(ctx context.Context, filter ApprovalFilter) iter.
 	return pages(func(token string) ([]*kediv1.Approval, string, error) {
 		page, err := call(ctx, c.approvals.ListApprovals, &kediv1.ListApprovalsRequest{
 			PageToken: token, Run: qualify("runs/", filter.Run), Subject: filter.Subject, Labels: filter.Labels, ShowClosed: filter.Closed,
+			ClosedSince: timestamp(filter.Since), ClosedBefore: timestamp(filter.Before),
 		})
 		return page.GetApprovals(), page.GetNextPageToken(), err
 	})
+}
+
+func timestamp(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
 }
 
 // GetApproval returns the record of an approval request.
@@ -39,7 +51,8 @@ func (c *Client) GetApproval(ctx context.Context, name string) (*kediv1.Approval
 }
 
 // Decide decides an approval, and returns its record. If it is no longer pending the error is a
-// [*DecidedError]. An edit that is refused fails with "INVALID_EDIT", and leaves it pending.
+// [*DecidedError]. An edit that is refused fails with "INVALID_EDIT", and a decider whom the
+// operator's rules refuse with "PERMISSION_DENIED". Both leave it pending.
 func (c *Client) Decide(ctx context.Context, name string, decision Decision) (*kediv1.Approval, error) {
 	if decision.abstain {
 		return c.GetApproval(ctx, name)
@@ -102,6 +115,8 @@ type Reviewer struct {
 	Approver Approver
 	// Closed is told what became of each request, whoever decided it. It should be quick.
 	Closed func(*kediv1.Approval)
+	// Refused is told of a decision that the operator's rules leave to someone else. The review goes on.
+	Refused func(*kediv1.Approval, error)
 }
 
 // Review puts each pending request to a reviewer, and each new one as it comes. It waits for a
@@ -242,10 +257,22 @@ func (r *review) settle(ctx context.Context, q *question, approval *kediv1.Appro
 		case e.Reason == "NOT_FOUND":
 			r.close(gone(approval.Name), true)
 			return nil
+		case e.Reason == "PERMISSION_DENIED":
+			r.leave(q, approval, e)
+			return nil
 		case e.Reason != "INVALID_EDIT":
 			return e
 		}
 		refusals = append(refusals, Refusal{Edit: []byte(decision.Arguments), Reason: e.Message})
+	}
+}
+
+// leave lets someone else settle a question.
+func (r *review) leave(q *question, approval *kediv1.Approval, refusal error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if q.editing = false; r.Refused != nil {
+		r.Refused(approval, refusal)
 	}
 }
 

@@ -26,12 +26,15 @@ type approvalView struct {
 	Name            string            `json:"name"`
 	Run             string            `json:"run"`
 	Tool            string            `json:"tool"`
+	Toolset         string            `json:"toolset,omitempty"`
+	Server          string            `json:"mcp_server,omitempty"`
 	Arguments       json.RawMessage   `json:"arguments,omitempty"`
 	Risk            string            `json:"risk"`
 	ModelReason     string            `json:"model_reason,omitempty"`
 	Agent           string            `json:"agent,omitempty"`
 	Subject         string            `json:"subject,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
+	Rules           []ruleView        `json:"rules,omitempty"`
 	State           string            `json:"state"`
 	CreateTime      time.Time         `json:"create_time,omitzero"`
 	ExpireTime      time.Time         `json:"expire_time,omitzero"`
@@ -41,11 +44,30 @@ type approvalView struct {
 	EditedArguments json.RawMessage   `json:"edited_arguments,omitempty"`
 }
 
+type ruleView struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Verdict     string `json:"verdict,omitempty"`
+	Problem     string `json:"problem,omitempty"`
+}
+
+func viewRules(rules []*kediv1.Rule) (views []ruleView) {
+	for _, rule := range rules {
+		v := ruleView{Name: rule.Name, Description: rule.Description, Problem: rule.Problem}
+		if rule.Verdict != kediv1.Policy_POLICY_UNSPECIFIED {
+			v.Verdict = word(rule.Verdict)
+		}
+		views = append(views, v)
+	}
+	return views
+}
+
 func viewApproval(a *kediv1.Approval) approvalView {
 	r := a.Request
 	return approvalView{
 		Name: a.Name, Run: r.GetRun(), Tool: r.GetTool(), Arguments: json.RawMessage(r.GetArguments()), Risk: word(r.GetRisk()),
 		ModelReason: r.GetReason(), Agent: r.GetAgent(), Subject: r.GetSubject(), Labels: r.GetLabels(), State: word(a.State),
+		Toolset: r.GetToolset(), Server: r.GetMcpServer(), Rules: viewRules(r.GetRules()),
 		CreateTime: timeOf(a.CreateTime), ExpireTime: timeOf(r.GetExpireTime()), DecideTime: timeOf(a.DecideTime),
 		Decider: a.Decider, Reason: a.Reason, EditedArguments: json.RawMessage(a.EditedArguments),
 	}
@@ -163,6 +185,9 @@ func (c *reviewCommand) Run(ctx context.Context, screen *terminal.Screen) error 
 				if err := s.printVerdict(approval); err != nil {
 					screen.Warn("kedi: " + err.Error())
 				}
+			},
+			Refused: func(approval *kediv1.Approval, err error) {
+				screen.Warn("kedi: " + terminal.Line(approval.Name+" is still pending: "+err.Error()))
 			},
 		})
 		if errors.Is(err, io.EOF) {

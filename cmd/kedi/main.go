@@ -27,6 +27,7 @@ type commands struct {
 
 	Runs      runsCommands      `cmd:"" help:"Look at and steer a daemon's runs."`
 	Approvals approvalsCommands `cmd:"" help:"Decide the risky calls of a daemon's runs."`
+	Audit     auditCommand      `cmd:"" help:"Export what became of each risky call, as JSON Lines."`
 	Programs  programsCommands  `cmd:"" help:"Keep programs in a daemon, by name."`
 
 	Version kong.VersionFlag `help:"Print the version."`

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/kedid/kedid/client"
+	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 )
 
 // An Asker puts risky calls to the person at a terminal, one at a time.
@@ -46,7 +48,7 @@ func (a *Asker) Approve(ctx context.Context, request *client.ApprovalRequest) (c
 		return client.Decision{}, err
 	}
 	defer func() { <-a.turn }()
-	if a.always[grant{request.Tool, request.Risk}] && len(request.Refusals) == 0 {
+	if a.always[grant{request.Tool, request.Risk}] && len(request.Refusals) == 0 && !ruleAsks(request) {
 		return client.Allow(), nil
 	}
 
@@ -60,6 +62,11 @@ func (a *Asker) Approve(ctx context.Context, request *client.ApprovalRequest) (c
 		a.say("\n  The request was withdrawn.\n")
 	}
 	return decision, err
+}
+
+// ruleAsks reports whether the operator wants a person to see this very call.
+func ruleAsks(request *client.ApprovalRequest) bool {
+	return slices.ContainsFunc(request.Rules, func(r *kediv1.Rule) bool { return r.Verdict == client.PolicyAsk })
 }
 
 // Review is a client.Approver for the runs of others. A request may be skipped, and no answer
@@ -102,6 +109,9 @@ func (a *Asker) ask(ctx context.Context, request *client.ApprovalRequest, review
 	a.keyboard.discard()
 	question := "[a]llow, al[w]ays, [e]dit or [d]eny?"
 	facts := []fact{{"risk", request.Risk.String()}, {"reason", request.Reason}, {"subagent", request.Agent}}
+	for _, rule := range request.Rules {
+		facts = append(facts, fact{"rule", cmp.Or(rule.Description, rule.Name)})
+	}
 	if reviewing {
 		question = "[a]llow, [s]kip, [e]dit or [d]eny?"
 		facts = append(facts, fact{"run", request.Run}, fact{"subject", request.Subject})

@@ -32,12 +32,14 @@ type Authenticator struct {
 	log     *zap.Logger
 	watched *watched
 	current atomic.Pointer[credentials]
+	changed atomic.Pointer[chan struct{}]
 }
 
 // Open reads a credentials file. It does not contact the issuers, which may be down.
 func Open(path string, log *zap.Logger) (*Authenticator, error) {
 	a := &Authenticator{path: path, log: log}
 	a.current.Store(new(credentials))
+	a.changed.Store(new(make(chan struct{})))
 	var err error
 	if a.watched, err = watch("the credentials", a.load, log, path); err != nil {
 		return nil, err
@@ -55,12 +57,19 @@ func (a *Authenticator) load() error {
 		if old := a.current.Load().issuerAt(i.URL); old != nil && old.remote.source == i.source() {
 			i.remote = old.remote
 		} else {
-			i.remote = &remote{source: i.source(), log: a.log.With(zap.String("issuer", i.URL))}
+			i.remote = &remote{source: i.source(), log: a.log.With(zap.String("issuer", i.URL)), changed: a.announce}
 		}
 	}
 	a.current.Store(next)
+	a.announce()
 	return nil
 }
+
+// Changed returns a channel that is closed when the file or an issuer's keys next change, after
+// which Authenticate may answer differently.
+func (a *Authenticator) Changed() <-chan struct{} { return *a.changed.Load() }
+
+func (a *Authenticator) announce() { close(*a.changed.Swap(new(make(chan struct{})))) }
 
 // Watch follows the file, and keeps the issuers' keys fresh, until ctx ends.
 func (a *Authenticator) Watch(ctx context.Context) {

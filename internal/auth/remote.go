@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"sync"
 	"time"
 
@@ -33,8 +34,9 @@ type source struct{ url, jwksURL, caFile, tokenFile string }
 // A remote holds the keys that an issuer last published. It stands in for oidc.RemoteKeySet, which
 // never forgets a key by itself, and lets anyone with a bad token cause a fetch without limit.
 type remote struct {
-	source source
-	log    *zap.Logger
+	source  source
+	log     *zap.Logger
+	changed func()
 
 	// Only what runs in a flight uses these.
 	flight            singleflight.Group
@@ -84,6 +86,9 @@ func (r *remote) update(ctx context.Context) error {
 	if err != nil {
 		r.log.Warn("cannot fetch an issuer's keys", zap.Error(err))
 		return err
+	}
+	if !reflect.DeepEqual(r.keys, keys) {
+		defer r.changed()
 	}
 	r.keys, r.next = keys, r.tried.Add(keysLife)
 	return nil

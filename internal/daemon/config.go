@@ -22,7 +22,7 @@ import (
 // Config is the daemon's flags. Each is also an environment variable: --max-steps is KEDI_MAX_STEPS.
 // Get one from Parse, which fills in the defaults.
 type Config struct {
-	Listen   string            `default:"127.0.0.1:7450" help:"Address to serve on, which must be a loopback one."`
+	Listen   string            `default:"127.0.0.1:7450" help:"Address to serve on. Any but a loopback one needs --credentials."`
 	Model    string            `help:"Model for programs that name none." placeholder:"PROVIDER:NAME"`
 	Models   string            `help:"TOML file of providers, aliases and the models that are permitted." placeholder:"FILE"`
 	Scripts  map[string]string `name:"script" help:"Offer the replies in a file as the model scripted:NAME." placeholder:"NAME=PATH"`
@@ -34,6 +34,7 @@ type Config struct {
 	Backend      string `default:"auto" enum:"auto,python," help:"Which programs run on Python: auto for those that need it, or python for all."`
 	UnsafePython bool   `help:"Run Python without the sandbox. Any caller then has this process's rights."`
 
+	Access  `embed:"" group:"Access"`
 	Storage `embed:"" group:"Storage"`
 
 	MCPConfig         string        `group:"MCP" name:"mcp-config" help:"File that lists, as mcpServers in JSON, the servers that programs may use." placeholder:"FILE"`

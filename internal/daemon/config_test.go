@@ -97,7 +97,7 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 
 func TestOnlyLoopbackIsServed(t *testing.T) {
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
-		if _, err := Listen(address); err == nil || !strings.Contains(err.Error(), "loopback") {
+		if _, err := New(mustParse(t, "--listen", address), zap.NewNop()); err == nil || !strings.Contains(err.Error(), "loopback") {
 			t.Errorf("%s: %v", address, err)
 		}
 	}

@@ -29,6 +29,7 @@ const farewell = 2 * time.Second
 
 // A Daemon serves the API once.
 type Daemon struct {
+	door
 	log       *zap.Logger
 	drain     time.Duration
 	heartbeat time.Duration
@@ -49,6 +50,10 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	if config.Getenv == nil {
 		config.Getenv = os.Getenv
 	}
+	entrance, err := openDoor(config, log)
+	if err != nil {
+		return nil, err
+	}
 	models, err := config.Registry()
 	if err != nil {
 		return nil, err
@@ -58,7 +63,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		return nil, err
 	}
 
-	d := &Daemon{log: log, models: models, drain: config.Drain, heartbeat: config.Heartbeat}
+	d := &Daemon{door: entrance, log: log, models: models, drain: config.Drain, heartbeat: config.Heartbeat}
 	if !config.local {
 		if err := d.openStore(config.Storage); err != nil {
 			return nil, err
@@ -100,7 +105,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		MaxMCPCall:     config.MaxMCPCall,
 		CacheBytes:     int(config.MaxCacheBytes),
 	})
-	d.server, err = server.New(server.Config{Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait})
+	d.server, err = server.New(d.guard(server.Config{Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait}))
 	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
@@ -118,30 +123,20 @@ func (c *Config) Registry() (*adapters.Registry, error) {
 	})
 }
 
-// Listen opens a TCP address that a Daemon may serve.
+// Listen opens a TCP address. Serve refuses one that the daemon's Access does not permit.
 func Listen(address string) (net.Listener, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
 	}
-	if err := checkLoopback(resolved); err != nil {
-		return nil, err
-	}
-	return net.Listen("tcp", resolved.String())
-}
-
-func checkLoopback(address net.Addr) error {
-	if tcp, ok := address.(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
-		return fmt.Errorf("refusing to listen on %s: kedid does not authenticate its callers, so it serves only a loopback address such as 127.0.0.1:7450", tcp)
-	}
-	return nil
+	return listener, nil
 }
 
 // Serve answers calls and executes stored runs until ctx ends. It then hands its durable runs over,
 // lets the ephemeral ones finish for as long as Config.Drain, and returns once all has stopped.
 // It closes the listener.
 func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
-	err := checkLoopback(listener.Addr())
+	err := d.access.permit(listener.Addr())
 	if err == nil && d.store != nil {
 		err = d.store.Start(context.WithoutCancel(ctx), d.runs)
 	}
@@ -160,6 +155,7 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 			err = nil
 		}
 	})
+	tasks.Go(func() { d.watchAccess(ctx) })
 	if d.store != nil {
 		tasks.Go(func() { d.watchStore(ctx) })
 	}

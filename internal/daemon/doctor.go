@@ -37,9 +37,11 @@ func finding(subject string, err error, detail, remedy string) Finding {
 }
 
 // Examine checks what a daemon with this configuration would depend on, and changes none of it.
-// If trial is set it also sends a short request to the default model and to each alias.
+// If trial is set it also sends a short request to the default model and to each alias, and
+// fetches each issuer's keys.
 func Examine(ctx context.Context, config Config, trial bool) []Finding {
-	return slices.Concat(examineModels(ctx, config, trial), examinePython(ctx), []Finding{examineStore(ctx, config.Storage)})
+	return slices.Concat(examineModels(ctx, config, trial), examinePython(ctx), []Finding{examineStore(ctx, config.Storage)},
+		examineAccess(ctx, config, trial))
 }
 
 func examineModels(ctx context.Context, config Config, trial bool) (findings []Finding) {

@@ -27,8 +27,8 @@ type Reviewer interface {
 
 // Follow tells reviewer about the approvals that match filter, until ctx ends. Once it has caught
 // up, it outlasts an outage of the store.
-func Follow(ctx context.Context, s *store.Store, filter store.ApprovalFilter, reviewer Reviewer) error {
-	hints, stop := s.Watch(store.ApprovalsTopic)
+func Follow(ctx context.Context, s store.Tenant, filter store.ApprovalFilter, reviewer Reviewer) error {
+	hints, stop := s.Watch(s.ApprovalsTopic())
 	defer stop()
 	filter.Verdicts = []store.Verdict{store.Pending}
 	f := feed{store: s, filter: filter, reviewer: reviewer, pending: map[key]int{}}
@@ -53,7 +53,7 @@ func Follow(ctx context.Context, s *store.Store, filter store.ApprovalFilter, re
 type key struct{ run, id string }
 
 type feed struct {
-	store    *store.Store
+	store    store.Tenant
 	filter   store.ApprovalFilter
 	reviewer Reviewer
 

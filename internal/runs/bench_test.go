@@ -40,7 +40,7 @@ func BenchmarkDecision(b *testing.B) {
 
 					start := time.Now()
 					var deciding sync.WaitGroup
-					deciding.Go(func() { must(reviewer.Decide(b.Context(), run, asked.ID, allow, "ada")) })
+					deciding.Go(func() { must(reviewer.Decide(b.Context(), ada, run, asked.ID, allow)) })
 					call := next[ToolCall](caller)
 					times = append(times, time.Since(start))
 

@@ -33,16 +33,22 @@ func (s Source) Stored() store.Source {
 // entryOverhead is added to each size, as even the smallest program takes room.
 const entryOverhead = 1 << 10
 
+// A cacheKey has the tenant, since the speed of a hit would tell one tenant what another has run.
+type cacheKey struct {
+	tenant string
+	digest Digest
+}
+
 // A cache keeps the values that were last used, up to a total size. Failures are not kept.
 type cache[V any] struct {
 	mu             sync.Mutex
 	capacity, used int
-	entries        map[Digest]*entry[V]
+	entries        map[cacheKey]*entry[V]
 	recent         list.List // of the entries that are built, newest first
 }
 
 type entry[V any] struct {
-	key   Digest
+	key   cacheKey
 	size  int
 	place *list.Element
 
@@ -54,11 +60,11 @@ type entry[V any] struct {
 }
 
 func newCache[V any](capacity int) *cache[V] {
-	return &cache[V]{capacity: capacity, entries: map[Digest]*entry[V]{}}
+	return &cache[V]{capacity: capacity, entries: map[cacheKey]*entry[V]{}}
 }
 
 // get returns the value for key. Of several callers that miss at once, one builds it for all.
-func (c *cache[V]) get(ctx context.Context, key Digest, size int, build func() (V, error)) (V, error) {
+func (c *cache[V]) get(ctx context.Context, key cacheKey, size int, build func() (V, error)) (V, error) {
 	for {
 		e, found := c.claim(key, size)
 		if !found {
@@ -80,7 +86,7 @@ func (c *cache[V]) get(ctx context.Context, key Digest, size int, build func() (
 }
 
 // claim returns the entry for key. If none is found, the caller must build and finish the new one.
-func (c *cache[V]) claim(key Digest, size int) (e *entry[V], found bool) {
+func (c *cache[V]) claim(key cacheKey, size int) (e *entry[V], found bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e, found = c.entries[key]

@@ -20,7 +20,7 @@ func TestCacheKeepsWhatWasLastUsedAndFits(t *testing.T) {
 		case 'F':
 			failure = errors.New("failed")
 		}
-		got, err := c.get(t.Context(), Digest{key}, size, func() (byte, error) {
+		got, err := c.get(t.Context(), cacheKey{digest: Digest{key}}, size, func() (byte, error) {
 			built = append(built, key)
 			return key, failure
 		})
@@ -39,7 +39,7 @@ func TestCacheBuildsOnceForAllWhoWait(t *testing.T) {
 		var wg sync.WaitGroup
 		for range 10 {
 			wg.Go(func() {
-				got, _ := c.get(t.Context(), Digest{}, 1, func() (int, error) {
+				got, _ := c.get(t.Context(), cacheKey{}, 1, func() (int, error) {
 					time.Sleep(time.Second)
 					builds++
 					return builds, nil
@@ -61,7 +61,7 @@ func TestCacheOutlivesABuilderThatGivesUpOrPanics(t *testing.T) {
 			defer cancel()
 			go func() {
 				defer func() { _ = recover() }()
-				_, _ = c.get(ctx, Digest{}, 1, func() (int, error) {
+				_, _ = c.get(ctx, cacheKey{}, 1, func() (int, error) {
 					if <-ctx.Done(); panics {
 						panic("build")
 					}
@@ -69,7 +69,7 @@ func TestCacheOutlivesABuilderThatGivesUpOrPanics(t *testing.T) {
 				})
 			}()
 			synctest.Wait()
-			if got, err := c.get(t.Context(), Digest{}, 1, func() (int, error) { return 7, nil }); got != 7 || err != nil {
+			if got, err := c.get(t.Context(), cacheKey{}, 1, func() (int, error) { return 7, nil }); got != 7 || err != nil {
 				t.Errorf("panics=%v: got %d, %v", panics, got, err)
 			}
 		})

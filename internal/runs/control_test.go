@@ -21,7 +21,7 @@ func TestNoDecisionLosesToAnEditThatIsRefused(t *testing.T) {
 		for _, decision := range []approval.Decision{invalid, allow} {
 			for tried := false; !tried; tried = must(a.store.Run(t.Context(), run)).State == store.Queued {
 				ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-				_, err := a.Decide(ctx, run, asked.ID, decision, "eve")
+				_, err := a.Decide(ctx, named("eve"), run, asked.ID, decision)
 				cancel()
 				if err == nil || errors.Is(err, ErrDecided) {
 					t.Fatalf("before the edit was judged, %+v gave %v", decision, err)
@@ -30,7 +30,7 @@ func TestNoDecisionLosesToAnEditThatIsRefused(t *testing.T) {
 		}
 
 		a.kill()
-		record, err := newReplica(t, database, refunding()).Decide(t.Context(), run, asked.ID, allow, "ada")
+		record, err := newReplica(t, database, refunding()).Decide(t.Context(), ada, run, asked.ID, allow)
 		if err != nil || record.Decision.Verdict != store.Allowed || record.Decision.Who != "ada" {
 			t.Errorf("got %+v, %v", record.Decision, err)
 		}

@@ -16,7 +16,7 @@ const claimsAtOnce = 256
 // or a hook is, once the store says that the caller's process has claimed it. An approval is
 // everyone's while it is open.
 type desk struct {
-	store    *store.Store
+	store    store.Tenant
 	scope    store.Scope
 	claimant store.Claimant
 	// claimed is set once the stream may have a claim.
@@ -29,8 +29,8 @@ type desk struct {
 	unsure atomic.Bool
 }
 
-func newDesk(s *store.Store, run, process string) *desk {
-	return &desk{store: s, scope: store.Scope{Run: run}, claimant: store.Claimant{Host: process, Stream: rand.Text()}, own: map[int64]bool{}}
+func newDesk(s store.Tenant, run, who, process string) *desk {
+	return &desk{store: s, scope: store.Scope{Run: run}, claimant: store.Claimant{Who: who, Host: process, Stream: rand.Text()}, own: map[int64]bool{}}
 }
 
 // sort marks the requests among a feed's events that are not the caller's, which for a nil desk are
@@ -109,7 +109,7 @@ func (d *desk) take(rows []store.Wait, after int64) (earlier []Event, err error)
 
 // strays claims all again if another stream of the process has a claim.
 func (d *desk) strays(ctx context.Context) ([]store.Wait, error) {
-	rows, err := fetch(ctx, func() ([]store.Wait, error) { return d.store.Claimed(ctx, d.claimant.Host, d.scope) })
+	rows, err := fetch(ctx, func() ([]store.Wait, error) { return d.store.Claimed(ctx, d.claimant, d.scope) })
 	if err != nil || !d.claimant.Lacks(rows) {
 		return nil, err
 	}

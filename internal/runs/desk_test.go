@@ -15,7 +15,7 @@ func TestACallerGetsWhatItsOldStreamClaims(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, database store.Config) {
 		r := newReplica(t, database, refunding())
 		run, asked := r.pending(requestFor(t, shop(agentSource)))
-		old, scope := store.Claimant{Host: "p", Stream: "old"}, store.Scope{Run: run}
+		old, scope := store.Claimant{Who: ada.Name, Host: "p", Stream: "old"}, store.Scope{Run: run}
 		until := func(what string, done func() bool) {
 			t.Helper()
 			for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
@@ -26,7 +26,7 @@ func TestACallerGetsWhatItsOldStreamClaims(t *testing.T) {
 		}
 
 		// The new stream is held at the approval, so that the old one is first to the call.
-		reader := must(r.Read(run, Reading{Process: "p"}))
+		reader := must(r.Read(ada, run, Reading{Process: "p"}))
 		defer reader.Close()
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
@@ -49,7 +49,7 @@ func TestACallerGetsWhatItsOldStreamClaims(t *testing.T) {
 					onOld := func(w store.Wait) bool { return w.Claimant == old }
 					for waits, err := r.store.Waits(ctx, run); err == nil; waits, err = r.store.Waits(ctx, run) {
 						if !slices.ContainsFunc(waits, onOld) {
-							_, _ = r.AnswerTool(ctx, Call{run, body.ID, body.Attempt, "p"}, []byte("1"), nil) // The result shows it.
+							_, _ = r.AnswerTool(ctx, ada, Call{run, body.ID, body.Attempt, "p"}, []byte("1"), nil) // The result shows it.
 							return
 						}
 						time.Sleep(5 * time.Millisecond)

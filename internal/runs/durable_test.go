@@ -58,7 +58,7 @@ func TestOfRacingDecisionsOneWinsAndTheToolRunsOnce(t *testing.T) {
 		for i := range 8 {
 			deciders.Go(func() {
 				edit := approval.Decision{Allow: true, Edit: fmt.Appendf(nil, `{"amount":%d}`, 10+i)}
-				record, err := []*replica{a, b}[i%2].Decide(t.Context(), run, asked.ID, edit, fmt.Sprint(10+i))
+				record, err := []*replica{a, b}[i%2].Decide(t.Context(), named(fmt.Sprint(10+i)), run, asked.ID, edit)
 				if err == nil {
 					wins.Add(1)
 				} else if !errors.Is(err, ErrDecided) || record.Decision.Verdict != store.Edited {
@@ -139,7 +139,7 @@ func TestAnInvalidEditLeavesTheApprovalOpenAndBuysNoTime(t *testing.T) {
 	r := newReplica(t, sqlite(t), refunding())
 	run, asked := r.pending(requestFor(t, shop(agentSource)))
 	for _, edit := range []string{`{"amount":"many"}`, `{`, ``} {
-		record, err := r.Decide(t.Context(), run, asked.ID, approval.Decision{Allow: true, Edit: []byte(edit)}, "ada")
+		record, err := r.Decide(t.Context(), ada, run, asked.ID, approval.Decision{Allow: true, Edit: []byte(edit)})
 		refusal, _ := errors.AsType[*approval.EditError](err)
 		if refusal == nil || refusal.Message == "" || record.Decision.Verdict != store.Pending || record.ExpireTime.Sub(asked.Expires).Abs() > time.Millisecond {
 			t.Errorf("the edit %q gave %v, and left it %s until %v", edit, err, record.Decision.Verdict, record.ExpireTime)
@@ -217,7 +217,7 @@ func TestCancelEndsRunningQueuedAndParkedRuns(t *testing.T) {
 
 		must(r.store.CancelRun(t.Context(), queued, store.Cancel{Reason: "enough"}))
 		for _, run := range []string{running, queued, parked} {
-			must(r.Cancel(t.Context(), run, store.Cancel{Reason: "enough"}))
+			must(r.Cancel(t.Context(), ada, run, "enough"))
 			if failure := must(ReadRun(r.reach(run, store.Cancelled))).Failure; !strings.HasSuffix(failure.Message, ": enough") {
 				t.Errorf("the run ended with %v", failure)
 			}
@@ -261,7 +261,7 @@ func TestOnlyADurableRunUsesToolsets(t *testing.T) {
 		t.Errorf("an ephemeral run gave %v", err)
 	}
 
-	calls, stop := r.store.Watch(store.ToolsetTopic("shelf"))
+	calls, stop := r.store.Watch(r.store.ToolsetTopic("shelf"))
 	defer stop()
 	run := r.begin(request)
 	caller := r.attach(run, Reading{Process: "p"})
@@ -301,7 +301,7 @@ func TestAConversationOutlivesModelsAndTools(t *testing.T) {
 	if busy, _ := errors.AsType[*store.OpenTurnError](err); busy == nil || busy.Run != open {
 		t.Errorf("a second open turn gave %v", err)
 	}
-	must(r.Cancel(t.Context(), open, store.Cancel{}))
+	must(r.Cancel(t.Context(), ada, open, ""))
 	r.reach(open, store.Cancelled)
 
 	r.attach(r.begin(turn("b", "> use: look\n[x] << Two.\n= <x>\n")), Reading{}).expect(`"from b"`)

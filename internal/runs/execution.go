@@ -21,6 +21,7 @@ type execution struct {
 	*Run
 	holder  *holder
 	row     store.Run
+	tenant  store.Tenant
 	program *engine.Program
 	// unready says why the program could not be started, and doomed that it is not to be.
 	unready error
@@ -54,12 +55,13 @@ func (h *holder) newExecution(stored *store.Replay) (*execution, error) {
 		return nil, err
 	}
 	x := &execution{
-		Run: m.newRun(m.life, row.ID, spec.spec(row.Query)), holder: h, row: row,
+		Run: m.newRun(m.life, row.ID, spec.spec(row.Query)), holder: h, row: row, tenant: m.tenant(row.Caller),
 		clock: spec.Start, lastErrors: map[string]string{},
 		replay: newReplay(stored, progress.Emitted), waits: map[effect.ID]*wait{}, sequence: row.LastEvent,
 	}
 	x.events, x.usage, x.model, x.caller.gone = x, progress.Usage.usage(), spec.DefaultModel, spec.NoCaller
 	x.spec.Source.Size = spec.SourceSize
+	x.spec.Origin = Origin{Caller: row.Caller, Program: row.Program, Revision: row.Revision, Subject: row.Subject, Labels: row.Labels}
 	return x, nil
 }
 
@@ -116,7 +118,7 @@ func (x *execution) prepare() (err error) {
 	if err := x.manager.replayable(x.program, x.spec.Input); err != nil || x.row.Conversation == "" {
 		return err
 	}
-	stored, err := fetch(x.ctx, func() (store.Conversation, error) { return x.holder.store.Conversation(x.ctx, x.row.Conversation) })
+	stored, err := fetch(x.ctx, func() (store.Conversation, error) { return x.tenant.Conversation(x.ctx, x.row.Conversation) })
 	if err != nil {
 		return err
 	}
@@ -138,8 +140,8 @@ func (x *execution) compile() (*engine.Program, error) {
 		return nil, err
 	}
 	m := x.manager
-	return m.programs.get(x.ctx, digest, x.spec.Source.Size, func() (*engine.Program, error) {
-		data, err := fetch(x.ctx, func() ([]byte, error) { return x.holder.store.Source(x.ctx, x.row.Source) })
+	return m.programs.get(x.ctx, cacheKey{x.row.Caller.Tenant, digest}, x.spec.Source.Size, func() (*engine.Program, error) {
+		data, err := fetch(x.ctx, func() ([]byte, error) { return x.tenant.Source(x.ctx, x.row.Source) })
 		if err != nil {
 			return nil, err
 		}

@@ -36,7 +36,7 @@ func TestAZombieChangesNothing(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, database store.Config) {
 		r := newReplica(t, database, Config{Models: saying("alive")})
 		provider, _, release := hanging()
-		zombie := NewManager(configured(Config{Store: r.store, Models: provider}))
+		zombie := NewManager(configured(Config{Store: r.store.Store, Models: provider}))
 		leases := make(chan store.Lease, 10)
 		zombie.probe = func(x *execution) {
 			x.holder.unsubscribe() // A frozen replica hears nothing.
@@ -135,7 +135,7 @@ func TestARunGoesOnAfterTheDatabaseWasAway(t *testing.T) {
 func TestARunThatKillsItsReplicasIsFailed(t *testing.T) {
 	provider, asked, _ := hanging()
 	r := newReplica(t, sqlite(t), Config{})
-	m := NewManager(configured(Config{Store: r.store, Models: provider}))
+	m := NewManager(configured(Config{Store: r.store.Store, Models: provider}))
 	holders := make(chan *holder, 1)
 	m.probe = func(x *execution) {
 		x.cancel(errLeft)
@@ -204,7 +204,7 @@ func TestADivergenceStallsTheRunAndRepeatsNothing(t *testing.T) {
 			b.kill()
 
 			c := newReplica(t, database, config)
-			must(c.Retry(t.Context(), run))
+			must(c.Retry(t.Context(), ada, run))
 			if c.attach(run, Reading{Process: "p"}).expect("1"); requests.Load() != 1 {
 				t.Errorf("the model was asked %d times", requests.Load())
 			}
@@ -220,7 +220,7 @@ func TestAStalledRunCanBeCancelled(t *testing.T) {
 	b := newReplica(t, database, reading(shop(chatSource), refunding()))
 	b.decide(run, asked.ID, allow)
 	b.reach(run, store.Stalled)
-	must(b.Cancel(t.Context(), run, store.Cancel{}))
+	must(b.Cancel(t.Context(), ada, run, ""))
 	b.reach(run, store.Cancelled)
 }
 

@@ -94,7 +94,7 @@ func interpret(row store.Wait) (effect.Completion, Cause, error) {
 // expire offers a time-out as the answer to a wait. A client's may still get there first.
 func (x *execution) expire(w *wait) {
 	x.aside(func(ctx context.Context) error {
-		_, _, err := x.holder.store.Answer(ctx, store.Answering{Run: x.id, ID: string(w.ID), Answer: store.Answer{Cause: store.TimedOut}})
+		_, _, err := x.tenant.Answer(ctx, store.Answering{Run: x.id, ID: string(w.ID), Answer: store.Answer{Cause: store.TimedOut}})
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}

@@ -118,8 +118,8 @@ func NewManager(config Config) *Manager {
 }
 
 // Compile returns the compiled form of source. It fails as engine.Engine.Compile does.
-func (m *Manager) Compile(ctx context.Context, source Source) (*engine.Program, error) {
-	return m.programs.get(ctx, source.Digest, source.Size, func() (*engine.Program, error) {
+func (m *Manager) Compile(ctx context.Context, tenant string, source Source) (*engine.Program, error) {
+	return m.programs.get(ctx, cacheKey{tenant, source.Digest}, source.Size, func() (*engine.Program, error) {
 		return m.config.Engine.Compile(ctx, source.Define())
 	})
 }

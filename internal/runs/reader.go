@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/store"
 )
 
@@ -26,7 +27,7 @@ type Reading struct {
 // so never holds up the run.
 type Reader struct {
 	manager *Manager
-	store   *store.Store
+	store   store.Tenant
 	run     string
 	after   int64
 	// desk is nil for a watcher.
@@ -41,13 +42,14 @@ type Reader struct {
 	stops    []func()
 }
 
-// Read returns a Reader, which must be closed. Only Follow finds out whether the run exists.
-func (m *Manager) Read(run string, reading Reading) (*Reader, error) {
+// Read returns a Reader, which must be closed. Only Follow finds out whether the run exists
+// in by's tenant.
+func (m *Manager) Read(by identity.Identity, run string, reading Reading) (*Reader, error) {
 	if err := m.needStore(); err != nil {
 		return nil, err
 	}
 	s := m.config.Store
-	r := &Reader{manager: m, store: s, run: run, after: reading.After, hints: newSignal(), asides: make(chan any, maxAsides)}
+	r := &Reader{manager: m, store: m.tenant(by), run: run, after: reading.After, hints: newSignal(), asides: make(chan any, maxAsides)}
 	r.stops = append(r.stops, s.Subscribe(store.EventsTopic(run), func([]byte) { r.hints.raise() }))
 	if reading.Deltas {
 		r.answered = map[Attempt]bool{}
@@ -58,7 +60,7 @@ func (m *Manager) Read(run string, reading Reading) (*Reader, error) {
 		}))
 	}
 	if reading.Process != "" {
-		d := newDesk(s, run, reading.Process)
+		d := newDesk(r.store, run, by.Name, reading.Process)
 		r.desk, r.stops = d, append(r.stops, s.Subscribe(store.CallerTopic(run), func([]byte) {
 			d.unsure.Store(true)
 			r.hints.raise()

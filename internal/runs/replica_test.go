@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"sync"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +18,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/enginetest"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/store/storetest"
 )
@@ -29,6 +30,13 @@ const patience = 2 * time.Minute
 
 // errorLog shows the panics that a run recovers from.
 var errorLog = zap.Must(zap.NewDevelopment(zap.IncreaseLevel(zap.ErrorLevel)))
+
+// ada starts the tests' runs, and answers them.
+var ada = named("ada")
+
+func named(name string) identity.Identity {
+	return identity.Identity{Tenant: storetest.Tenant, Name: name, Roles: []identity.Role{identity.Admin}}
+}
 
 type modelFunc func(context.Context, *model.Request, func(string)) (*model.Reply, error)
 
@@ -91,7 +99,10 @@ func requestFor(t testing.TB, p *define.Program) Request {
 	t.Helper()
 	data := must(json.Marshal(p))
 	sources.Store(string(data), p)
-	return Request{Spec: Spec{Source: Source{Digest: sha256.Sum256(data), Size: len(data), Bytes: data, Define: func() *define.Program { return p }}}}
+	return Request{Spec: Spec{
+		Origin: Origin{Caller: ada},
+		Source: Source{Digest: sha256.Sum256(data), Size: len(data), Bytes: data, Define: func() *define.Program { return p }},
+	}}
 }
 
 func must[V any](v V, err error) V {
@@ -105,13 +116,13 @@ func must[V any](v V, err error) V {
 type replica struct {
 	*Manager
 	t     testing.TB
-	store *store.Store
+	store storetest.Store
 }
 
 func newReplica(t testing.TB, database store.Config, config Config) *replica {
 	t.Helper()
 	config.Store = storetest.Open(t, database)
-	r := &replica{NewManager(configured(config)), t, config.Store}
+	r := &replica{NewManager(configured(config)), t, storetest.WithTenant(config.Store)}
 	if err := r.store.Start(t.Context(), r); err != nil {
 		t.Fatal(err)
 	}
@@ -156,7 +167,7 @@ func (r *replica) decide(run string, id effect.ID, decision approval.Decision) {
 
 func (r *replica) serve(run, process string, call ToolCall, result string) bool {
 	r.t.Helper()
-	taken, err := r.AnswerTool(r.t.Context(), Call{run, call.ID, call.Attempt, process}, []byte(result), nil)
+	taken, err := r.AnswerTool(r.t.Context(), ada, Call{run, call.ID, call.Attempt, process}, []byte(result), nil)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -177,7 +188,7 @@ type stream struct {
 }
 
 func (r *replica) attach(run string, reading Reading) *stream {
-	return follow(r.t, must(r.Read(run, reading)))
+	return follow(r.t, must(r.Read(ada, run, reading)))
 }
 
 func follow(t testing.TB, reader *Reader) *stream {

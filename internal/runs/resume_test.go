@@ -106,7 +106,7 @@ func (c trial) run(t *testing.T, s *store.Store, when stopping) (events []string
 				x.flush()
 			}
 			// To stop during a call of an MCP server is to lose its outcome, which is another test.
-			calling := slices.ContainsFunc(must(s.Waits(t.Context(), x.id)), func(w store.Wait) bool { return w.Claimant.Host == s.Replica() })
+			calling := slices.ContainsFunc(must(s.Tenant(ada.Tenant).Waits(t.Context(), x.id)), func(w store.Wait) bool { return w.Claimant.Host == s.Replica() })
 			if when == never || x.holder.commits == commits || calling || m.life.Err() != nil {
 				return
 			}
@@ -128,7 +128,7 @@ func (c trial) run(t *testing.T, s *store.Store, when stopping) (events []string
 		return []string{err.Error()}, 0
 	}
 
-	front := &replica{NewManager(config), t, s}
+	front := &replica{NewManager(config), t, storetest.WithTenant(s)}
 	caller := front.attach(run.ID, Reading{Process: "p"})
 	for e, ok := caller.take(); ok; e, ok = caller.take() {
 		switch body := e.Body.(type) {
@@ -144,13 +144,13 @@ func (c trial) run(t *testing.T, s *store.Store, when stopping) (events []string
 			front.decide(run.ID, body.ID, allow)
 			e.Body = Approval{Approval: body.Approval}
 		case HookCall:
-			must(front.AnswerHook(t.Context(), Call{Run: run.ID, ID: body.ID, Process: "p"}, effect.HookDecision{Action: "continue"}, nil))
+			must(front.AnswerHook(t.Context(), ada, Call{Run: run.ID, ID: body.ID, Process: "p"}, effect.HookDecision{Action: "continue"}, nil))
 			body.Event.Seconds = 0
 			e.Body = body
 		}
 		events = append(events, string(encode(recordEvent(e.Body))))
 	}
-	if fault.Has(caller.err, Stalled) || !must(s.Run(t.Context(), run.ID)).State.Finished() {
+	if fault.Has(caller.err, Stalled) || !must(s.Tenant(ada.Tenant).Run(t.Context(), run.ID)).State.Finished() {
 		t.Fatalf("after %d stops: %v", stops, caller.err)
 	}
 	first.holders.Wait()

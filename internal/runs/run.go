@@ -14,10 +14,23 @@ import (
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 )
+
+// An Origin says whose a run is, and what it is for. Neither program nor model can alter it.
+type Origin struct {
+	// Caller started the run, which belongs to their tenant. A durable run keeps them as they were then.
+	Caller identity.Identity
+	// Program and Revision are set if the run's Source is a named program's.
+	Program  string
+	Revision int64
+	Subject  string
+	Labels   map[string]string
+}
 
 // A Spec says what to run.
 type Spec struct {
+	Origin Origin
 	Source Source
 	// Input gets its Start and Seed when the run starts.
 	Input engine.Input
@@ -158,7 +171,7 @@ func (r *Run) execute() (json.RawMessage, error) {
 	if timeout := r.spec.Timeout; timeout > 0 {
 		defer time.AfterFunc(timeout, func() { r.Cancel(r.overdue()) }).Stop()
 	}
-	program, err := r.manager.Compile(r.ctx, r.spec.Source)
+	program, err := r.manager.Compile(r.ctx, r.spec.Origin.Caller.Tenant, r.spec.Source)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/store"
 )
 
@@ -16,25 +17,20 @@ type Request struct {
 	Spec
 	// RequestID makes the start safe to repeat. RequestDigest tells a repeat from another request.
 	RequestID, RequestDigest string
-	// Program and Revision are set if the Source is a named program's.
-	Program      string
-	Revision     int64
-	Subject      string
-	Labels       map[string]string
-	Conversation string
+	Conversation             string
 	// NoCaller fails the run at once when it needs an approval, a hook or a tool of its caller's.
 	NoCaller bool
 }
 
 // Start stores a run and executes it, or queues it if this replica has no room. If the request has
-// been made before, it returns that run. It fails as Compile and store.Store.CreateRun do.
+// been made before, it returns that run. It fails as Compile and store.Tenant.CreateRun do.
 func (m *Manager) Start(ctx context.Context, request Request) (store.Run, error) {
 	return m.start(ctx, store.NewID(), request)
 }
 
 // StartReading is Start and then Read, but loses no delta between the two.
 func (m *Manager) StartReading(ctx context.Context, request Request, reading Reading) (*Reader, error) {
-	reader, err := m.Read(store.NewID(), reading)
+	reader, err := m.Read(request.Origin.Caller, store.NewID(), reading)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +42,7 @@ func (m *Manager) StartReading(ctx context.Context, request Request, reading Rea
 	if err != nil {
 		return nil, err
 	}
-	return m.Read(run.ID, reading)
+	return m.Read(request.Origin.Caller, run.ID, reading)
 }
 
 func (m *Manager) start(ctx context.Context, id string, request Request) (store.Run, error) {
@@ -56,7 +52,8 @@ func (m *Manager) start(ctx context.Context, id string, request Request) (store.
 	if closed(m.stopping) {
 		return store.Run{}, errStopping()
 	}
-	program, err := m.Compile(ctx, request.Source)
+	origin := request.Origin
+	program, err := m.Compile(ctx, origin.Caller.Tenant, request.Source)
 	if err != nil {
 		return store.Run{}, err
 	}
@@ -76,10 +73,10 @@ func (m *Manager) start(ctx context.Context, id string, request Request) (store.
 	if h == nil {
 		first.State = store.Queued
 	}
-	run, lease, err := m.config.Store.CreateRun(ctx, store.NewRun{
-		ID: id, RequestID: request.RequestID, RequestDigest: request.RequestDigest,
-		Source: request.Source.Stored(), Program: request.Program, Revision: request.Revision, Query: request.Input.Query,
-		Subject: request.Subject, Labels: request.Labels, Conversation: request.Conversation,
+	run, lease, err := m.tenant(origin.Caller).CreateRun(ctx, store.NewRun{
+		ID: id, Caller: origin.Caller, RequestID: request.RequestID, RequestDigest: request.RequestDigest,
+		Source: request.Source.Stored(), Program: origin.Program, Revision: origin.Revision, Query: request.Input.Query,
+		Subject: origin.Subject, Labels: origin.Labels, Conversation: request.Conversation,
 		Spec: encode(spec), First: first,
 	})
 	switch {
@@ -92,6 +89,9 @@ func (m *Manager) start(ctx context.Context, id string, request Request) (store.
 	}
 	return run, err
 }
+
+// tenant returns all of the store that a caller may reach.
+func (m *Manager) tenant(of identity.Identity) store.Tenant { return m.config.Store.Tenant(of.Tenant) }
 
 func (m *Manager) needStore() error {
 	if m.config.Store == nil {

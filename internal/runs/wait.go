@@ -158,9 +158,9 @@ func (x *execution) adopt(w *wait) {
 
 // revoke fails a call if no host has it yet. Claiming it is the only way to be sure of that.
 func (x *execution) revoke(w *wait, refusal error) {
-	s := x.holder.store
+	replica := x.holder.store.Replica()
 	x.aside(func(ctx context.Context) error {
-		claimed, err := s.Claim(ctx, store.Claimant{Host: s.Replica(), Stream: s.Replica()}, store.Scope{Run: x.id, ID: w.row.ID}, 1)
+		claimed, err := x.tenant.Claim(ctx, store.Claimant{Host: replica, Stream: replica}, store.Scope{Run: x.id, ID: w.row.ID}, 1)
 		if len(claimed) > 0 {
 			x.mu.Lock()
 			defer x.mu.Unlock()

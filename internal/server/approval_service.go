@@ -10,6 +10,7 @@ import (
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/review"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
@@ -22,7 +23,7 @@ type approvalService struct {
 
 func (s *approvalService) GetApproval(ctx context.Context, request *kediv1.GetApprovalRequest) (*kediv1.Approval, error) {
 	run, id := splitApprovalName(request.Name)
-	record, err := s.Store.Approval(ctx, run, id)
+	record, err := s.tenant(ctx).Approval(ctx, run, id)
 	if err != nil {
 		return nil, about(request.Name, err)
 	}
@@ -35,7 +36,7 @@ func (s *approvalService) ListApprovals(ctx context.Context, request *kediv1.Lis
 		filter.Verdicts = []store.Verdict{store.Pending}
 	}
 	return paged(request, func(page store.Page) (*kediv1.ListApprovalsResponse, error) {
-		found, next, err := s.Store.Approvals(ctx, filter, page)
+		found, next, err := s.tenant(ctx).Approvals(ctx, filter, page)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +58,12 @@ func (s *approvalService) DecideApproval(ctx context.Context, request *kediv1.De
 // decide returns the approval's record, if there is one, even when the decision does not count.
 func (s *approvalService) decide(ctx context.Context, request *kediv1.DecideApprovalRequest) (store.Approval, error) {
 	run, id := splitApprovalName(request.Name)
-	record, err := s.Runs.Decide(ctx, run, effect.ID(id), decisionOf(request), request.Decider)
+	if !identity.FromContext(ctx).Has(identity.Approver) {
+		if err := s.checkOwn(ctx, run, "decide for it without the role approver"); err != nil {
+			return store.Approval{}, about(request.Name, err)
+		}
+	}
+	record, err := s.Runs.Decide(ctx, decider(ctx, request.Decider), run, effect.ID(id), decisionOf(request))
 	if refused, ok := errors.AsType[*approval.EditError](err); ok {
 		return record, fault.New(invalidEdit, "%s", refused.Message)
 	}
@@ -96,7 +102,7 @@ func (s *approvalService) Review(stream kediv1.ApprovalService_ReviewServer) err
 		}
 	})
 	filter := store.ApprovalFilter{Run: runNames.id(start.Run), Subject: start.Subject, Labels: start.Labels}
-	return because(ctx, review.Follow(ctx, s.Store, filter, r))
+	return because(ctx, review.Follow(ctx, s.tenant(ctx), filter, r))
 }
 
 // A reviewer is the client of a Review stream, to which both the feed and its own decisions report.

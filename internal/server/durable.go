@@ -9,6 +9,7 @@ import (
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/approval"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 )
@@ -16,7 +17,7 @@ import (
 // A call only reads a durable run and stores answers for it. The run may be on any replica, and
 // goes on whatever becomes of the call.
 
-// theCaller is who has decided or cancelled on a Run stream, if it gives no other name.
+// theCaller is who has decided on a Run stream, if neither credentials nor the client give a name.
 const theCaller = "caller"
 
 func (s *runService) invokeDurable(ctx context.Context, start *kediv1.Start) (string, runs.Result, error) {
@@ -36,7 +37,7 @@ func (s *runService) startDurable(stream kediv1.RunService_RunServer, start *ked
 		return nil, err
 	}
 	return func() error {
-		return s.exchange(stream, reader, origin{run: reader.Run(), subject: start.Subject, labels: start.Labels}, process)
+		return s.exchange(stream, reader, origin{run: reader.Run(), caller: identity.FromContext(stream.Context()).Name, subject: start.Subject, labels: start.Labels}, process)
 	}, nil
 }
 
@@ -58,7 +59,7 @@ func (s *runService) startReading(ctx context.Context, start *kediv1.Start, read
 	switch {
 	case err != nil:
 	case earlier != "":
-		reader, err = s.Runs.Read(earlier, reading)
+		reader, err = s.Runs.Read(identity.FromContext(ctx), earlier, reading)
 	default:
 		request.NoCaller = reading.Process == ""
 		reader, err = s.Runs.StartReading(ctx, request, reading)
@@ -70,13 +71,18 @@ func (s *runService) startReading(ctx context.Context, start *kediv1.Start, read
 }
 
 func (s *runService) read(ctx context.Context, name string, reading runs.Reading) (*runs.Reader, origin, error) {
-	run, err := s.Store.Run(ctx, runNames.id(name))
+	run, err := s.tenant(ctx).Run(ctx, runNames.id(name))
 	if err != nil {
 		return nil, origin{}, about(name, err)
 	}
 	logRun(ctx, run.ID)
-	reader, err := s.Runs.Read(run.ID, reading)
-	return reader, origin{run: run.ID, subject: run.Subject, labels: run.Labels}, err
+	if reading.Process != "" {
+		if err := checkCaller(ctx, run, "attach to it"); err != nil {
+			return nil, origin{}, err
+		}
+	}
+	reader, err := s.Runs.Read(identity.FromContext(ctx), run.ID, reading)
+	return reader, origin{run: run.ID, caller: run.Caller.Name, subject: run.Subject, labels: run.Labels}, err
 }
 
 // exchange sends a reader's events and stores the answers, and then closes the reader.
@@ -84,7 +90,7 @@ func (s *runService) exchange(stream kediv1.RunService_RunServer, reader *runs.R
 	defer reader.Close()
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
-	c := &durableCaller{origin: o, service: s.service, ctx: ctx, reader: reader, process: process}
+	c := &durableCaller{origin: o, service: s.service, ctx: ctx, by: identity.FromContext(ctx), reader: reader, process: process}
 	listen(s.service, stream.Recv, route(c), func(err error) {
 		if errors.Is(err, io.EOF) {
 			reader.HangUp()
@@ -100,6 +106,7 @@ type durableCaller struct {
 	origin
 	*service
 	ctx     context.Context //nolint:containedctx // It is the stream's, for which this stands.
+	by      identity.Identity
 	reader  *runs.Reader
 	process string
 }
@@ -107,7 +114,7 @@ type durableCaller struct {
 func (c *durableCaller) toolResult(result *kediv1.ToolResult) error {
 	call := runs.Call{Run: c.run, ID: c.own(result.Id), Attempt: int(result.Attempt), Process: c.process}
 	value, failure := toolOutcome(result)
-	open, err := insist(c.ctx, func() (bool, error) { return c.Runs.AnswerTool(c.ctx, call, value, failure) })
+	open, err := insist(c.ctx, func() (bool, error) { return c.Runs.AnswerTool(c.ctx, c.by, call, value, failure) })
 	if err == nil && !open {
 		c.reader.Tell(ignored(result.Id, result.Attempt))
 	}
@@ -117,7 +124,7 @@ func (c *durableCaller) toolResult(result *kediv1.ToolResult) error {
 func (c *durableCaller) hookDecision(d *kediv1.HookDecision) error {
 	call := runs.Call{Run: c.run, ID: c.own(d.Id), Process: c.process}
 	decision, failure := hookOutcome(d)
-	open, err := insist(c.ctx, func() (bool, error) { return c.Runs.AnswerHook(c.ctx, call, decision, failure) })
+	open, err := insist(c.ctx, func() (bool, error) { return c.Runs.AnswerHook(c.ctx, c.by, call, decision, failure) })
 	if err == nil && !open {
 		c.reader.Tell(ignored(d.Id, 0))
 	}
@@ -131,7 +138,7 @@ func (c *durableCaller) approvalDecision(d *kediv1.ApprovalDecision) error {
 		return nil
 	}
 	record, err := insist(c.ctx, func() (store.Approval, error) {
-		return c.Runs.Decide(c.ctx, c.run, id, decisionOf(d), cmp.Or(d.Decider, theCaller))
+		return c.Runs.Decide(c.ctx, decider(c.ctx, cmp.Or(d.Decider, theCaller)), c.run, id, decisionOf(d))
 	})
 	switch _, refused := errors.AsType[*approval.EditError](err); {
 	case refused: // The request comes again among the events, with the cause.
@@ -147,7 +154,7 @@ func (c *durableCaller) approvalDecision(d *kediv1.ApprovalDecision) error {
 
 func (c *durableCaller) cancel(reason string) error {
 	_, err := insist(c.ctx, func() (store.Run, error) {
-		return c.Store.CancelRun(c.ctx, c.run, store.Cancel{Who: theCaller, Reason: reason})
+		return c.tenant(c.ctx).CancelRun(c.ctx, c.run, store.Cancel{Who: c.by.Name, Reason: reason})
 	})
 	return err
 }

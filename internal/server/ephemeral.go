@@ -29,7 +29,7 @@ func (s *runService) startEphemeral(stream kediv1.RunService_RunServer, start *k
 	if err != nil {
 		return nil, err
 	}
-	c := &ephemeralCaller{origin: origin{subject: start.Subject, labels: start.Labels, ephemeral: true}}
+	c := &ephemeralCaller{origin: origin{caller: spec.Origin.Caller.Name, subject: start.Subject, labels: start.Labels, ephemeral: true}}
 	spec.Send = c.sender(stream.Send)
 	c.live = s.Runs.New(ctx, spec)
 	c.run = c.live.ID()

@@ -34,10 +34,11 @@ var (
 	}
 )
 
-// An origin is the run that events come from. Its subject and labels are added here, out of the
-// program's reach.
+// An origin is the run that events come from. Its caller, subject and labels are added here, out of
+// the program's reach.
 type origin struct {
 	run       string
+	caller    string
 	subject   string
 	labels    map[string]string
 	ephemeral bool
@@ -145,6 +146,7 @@ func (o *origin) approvalRequest(a runs.Approval) *kediv1.ApprovalRequest {
 		EditError:        clip(a.EditError, messageBytes),
 		ExpireTime:       timestamppb.New(a.Expires),
 		Run:              runNames.name(o.run),
+		Caller:           o.caller,
 		Subject:          o.subject,
 		Labels:           o.labels,
 	}

@@ -9,6 +9,7 @@ import (
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/store"
 )
 
@@ -59,7 +60,7 @@ func (s *programService) CreateProgram(ctx context.Context, request *kediv1.Crea
 	if err != nil {
 		return nil, err
 	}
-	revision, err := s.Store.PushProgram(ctx, request.ProgramId, source.Stored(), "")
+	revision, err := s.tenant(ctx).PushProgram(ctx, request.ProgramId, source.Stored(), identity.FromContext(ctx).Name)
 	return revisionMessage(revision), err
 }
 
@@ -72,17 +73,17 @@ func (s *programService) GetProgram(ctx context.Context, request *kediv1.GetProg
 
 func (s *programService) ListPrograms(ctx context.Context, request *kediv1.ListProgramsRequest) (*kediv1.ListProgramsResponse, error) {
 	return paged(request, func(page store.Page) (*kediv1.ListProgramsResponse, error) {
-		found, next, err := s.Store.Programs(ctx, page)
+		found, next, err := s.tenant(ctx).Programs(ctx, page)
 		return &kediv1.ListProgramsResponse{Programs: each(found, revisionMessage), NextPageToken: next}, err
 	})
 }
 
 func (s *programService) DeleteProgram(ctx context.Context, request *kediv1.DeleteProgramRequest) (*emptypb.Empty, error) {
-	return new(emptypb.Empty), about(request.Name, s.Store.DeleteProgram(ctx, programNames.id(request.Name)))
+	return new(emptypb.Empty), about(request.Name, s.tenant(ctx).DeleteProgram(ctx, programNames.id(request.Name)))
 }
 
 func revisionMessage(r store.Revision) *kediv1.StoredProgram {
-	return &kediv1.StoredProgram{Name: programNames.name(r.Program), Revision: int32(r.Number), CreateTime: timestamp(r.CreateTime)}
+	return &kediv1.StoredProgram{Name: programNames.name(r.Program), Revision: int32(r.Number), Author: r.Who, CreateTime: timestamp(r.CreateTime)}
 }
 
 func signature(s engine.Signature) *kediv1.Signature {

@@ -61,6 +61,7 @@ func runMessage(run store.Run) (*kediv1.Run, error) {
 		StoredProgram: revisionName(run.Program, run.Revision),
 		Query:         run.Query,
 		Arguments:     text(details.Arguments),
+		Caller:        run.Caller.Name,
 		Subject:       run.Subject,
 		Labels:        run.Labels,
 		Conversation:  conversationNames.name(run.Conversation),
@@ -134,7 +135,7 @@ func approvalMessage(a store.Approval) (*kediv1.Approval, error) {
 	m := briefApproval(a)
 	m.Decider, m.Reason, m.EditedArguments = a.Decision.Who, a.Decision.Reason, text(a.Decision.Arguments)
 	if request.ID != "" { // It is not, once its run has been deleted.
-		m.Request = (&origin{run: a.Run, subject: a.Subject, labels: a.Labels}).approvalRequest(request)
+		m.Request = (&origin{run: a.Run, caller: a.Caller.Name, subject: a.Subject, labels: a.Labels}).approvalRequest(request)
 	}
 	return m, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 )
@@ -59,7 +60,7 @@ func (s *runService) StartRun(ctx context.Context, request *kediv1.StartRunReque
 	}
 	var run store.Run
 	if earlier != "" {
-		run, err = s.Store.Run(ctx, earlier)
+		run, err = s.tenant(ctx).Run(ctx, earlier)
 	} else {
 		run, err = s.Runs.Start(ctx, durable)
 	}
@@ -71,7 +72,7 @@ func (s *runService) StartRun(ctx context.Context, request *kediv1.StartRunReque
 }
 
 func (s *runService) GetRun(ctx context.Context, request *kediv1.GetRunRequest) (*kediv1.Run, error) {
-	run, err := s.Store.Run(ctx, runNames.id(request.Name))
+	run, err := s.tenant(ctx).Run(ctx, runNames.id(request.Name))
 	if err != nil {
 		return nil, about(request.Name, err)
 	}
@@ -79,7 +80,7 @@ func (s *runService) GetRun(ctx context.Context, request *kediv1.GetRunRequest) 
 	if err != nil || run.State.Finished() {
 		return m, err
 	}
-	waits, err := s.Store.Waits(ctx, run.ID)
+	waits, err := s.tenant(ctx).Waits(ctx, run.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ func (s *runService) ListRuns(ctx context.Context, request *kediv1.ListRunsReque
 		Labels:  request.Labels,
 	}
 	return paged(request, func(page store.Page) (*kediv1.ListRunsResponse, error) {
-		found, next, err := s.Store.Runs(ctx, filter, page)
+		found, next, err := s.tenant(ctx).Runs(ctx, filter, page)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +116,11 @@ func (s *runService) WatchRun(request *kediv1.WatchRunRequest, stream kediv1.Run
 }
 
 func (s *runService) CancelRun(ctx context.Context, request *kediv1.CancelRunRequest) (*kediv1.Run, error) {
-	run, err := s.Runs.Cancel(ctx, runNames.id(request.Name), store.Cancel{Reason: request.Reason})
+	id := runNames.id(request.Name)
+	if err := s.checkOwn(ctx, id, "cancel it"); err != nil {
+		return nil, about(request.Name, err)
+	}
+	run, err := s.Runs.Cancel(ctx, identity.FromContext(ctx), id, request.Reason)
 	if err != nil {
 		return nil, about(request.Name, err)
 	}
@@ -123,7 +128,11 @@ func (s *runService) CancelRun(ctx context.Context, request *kediv1.CancelRunReq
 }
 
 func (s *runService) RetryRun(ctx context.Context, request *kediv1.RetryRunRequest) (*kediv1.Run, error) {
-	run, err := s.Runs.Retry(ctx, runNames.id(request.Name))
+	id := runNames.id(request.Name)
+	if err := s.checkOwn(ctx, id, "retry it"); err != nil {
+		return nil, about(request.Name, err)
+	}
+	run, err := s.Runs.Retry(ctx, identity.FromContext(ctx), id)
 	if err != nil {
 		return nil, unless("only a stalled run can be retried", about(request.Name, err))
 	}
@@ -131,12 +140,12 @@ func (s *runService) RetryRun(ctx context.Context, request *kediv1.RetryRunReque
 }
 
 func (s *runService) DeleteRun(ctx context.Context, request *kediv1.DeleteRunRequest) (*emptypb.Empty, error) {
-	err := s.Store.DeleteRun(ctx, runNames.id(request.Name))
+	err := s.tenant(ctx).DeleteRun(ctx, runNames.id(request.Name))
 	return new(emptypb.Empty), unless("only a run that has ended can be deleted", about(request.Name, err))
 }
 
 func (s *runService) GetConversation(ctx context.Context, request *kediv1.GetConversationRequest) (*kediv1.Conversation, error) {
-	conversation, err := s.Store.Conversation(ctx, conversationNames.id(request.Name))
+	conversation, err := s.tenant(ctx).Conversation(ctx, conversationNames.id(request.Name))
 	if err != nil {
 		return nil, about(request.Name, err)
 	}
@@ -144,7 +153,7 @@ func (s *runService) GetConversation(ctx context.Context, request *kediv1.GetCon
 }
 
 func (s *runService) DeleteConversation(ctx context.Context, request *kediv1.DeleteConversationRequest) (*emptypb.Empty, error) {
-	return new(emptypb.Empty), about(request.Name, s.Store.DeleteConversation(ctx, conversationNames.id(request.Name)))
+	return new(emptypb.Empty), about(request.Name, s.tenant(ctx).DeleteConversation(ctx, conversationNames.id(request.Name)))
 }
 
 // logRun names a run in the call's line of the log.

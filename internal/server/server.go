@@ -19,7 +19,6 @@ import (
 	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
-	"github.com/kedid/kedid/internal/toolsets"
 )
 
 // MaxMessageBytes bounds a message in either direction. Clients must accept as much.
@@ -48,7 +47,6 @@ type Server struct {
 // A service is what the services share.
 type service struct {
 	Config
-	toolsets *toolsets.Registry
 	// serving ends when the daemon begins to stop.
 	serving context.Context //nolint:containedctx // It is the life of the server, and of no call.
 }
@@ -76,7 +74,7 @@ func New(config Config) (*Server, error) {
 		grpc.WaitForHandlers(true),
 	)
 	s := &Server{Server: grpc.NewServer(options...), health: health.NewServer()}
-	shared := &service{Config: config, toolsets: toolsets.New(config.Store, config.Log)}
+	shared := &service{Config: config}
 	shared.serving, s.stop = context.WithCancelCause(context.Background())
 	kediv1.RegisterProgramServiceServer(s, &programService{service: shared})
 	kediv1.RegisterRunServiceServer(s, &runService{service: shared})

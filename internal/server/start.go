@@ -12,6 +12,7 @@ import (
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/toolsets"
@@ -21,7 +22,7 @@ import (
 
 // ephemeralSpec is for a run that stores nothing.
 func (s *service) ephemeralSpec(ctx context.Context, start *kediv1.Start) (runs.Spec, error) {
-	program, _, err := s.programOf(ctx, start)
+	program, revision, err := s.programOf(ctx, start)
 	if err != nil {
 		return runs.Spec{}, err
 	}
@@ -33,22 +34,20 @@ func (s *service) ephemeralSpec(ctx context.Context, start *kediv1.Start) (runs.
 			"an ephemeral run has no toolsets and no conversation: use Run without ephemeral, or give Invoke a request_id")
 	}
 	source, err := sourceOf(program)
-	return specOf(start, source), err
+	return specOf(ctx, start, revision, source), err
 }
 
 // durableRequest is for a run that is stored. If it finds that the start has been made before, it
 // returns only that run's ID.
 func (s *service) durableRequest(ctx context.Context, start *kediv1.Start) (request runs.Request, earlier string, err error) {
-	request = runs.Request{
-		RequestID: start.RequestId, Subject: start.Subject, Labels: start.Labels, Conversation: conversationNames.id(start.Conversation),
-	}
+	request = runs.Request{RequestID: start.RequestId, Conversation: conversationNames.id(start.Conversation)}
 	if start.RequestId != "" {
-		if request.RequestDigest, err = digestOf(start); err != nil {
+		if request.RequestDigest, err = digestOf(start, identity.FromContext(ctx).Name); err != nil {
 			return request, "", err
 		}
 		// What these names stood for may have changed since, and a repeat must not fail for that.
 		if start.GetStoredProgram() != "" || toolsets.Used(start.GetProgram()) {
-			if run, err := s.Store.RunByRequest(ctx, request.RequestID, request.RequestDigest); !errors.Is(err, store.ErrNotFound) {
+			if run, err := s.tenant(ctx).RunByRequest(ctx, request.RequestID, request.RequestDigest); !errors.Is(err, store.ErrNotFound) {
 				return request, run.ID, err
 			}
 		}
@@ -58,16 +57,17 @@ func (s *service) durableRequest(ctx context.Context, start *kediv1.Start) (requ
 		return request, "", err
 	}
 	source, err := s.mergedSource(ctx, program)
-	request.Spec, request.Program, request.Revision = specOf(start, source), revision.Program, revision.Number
+	request.Spec = specOf(ctx, start, revision, source)
 	return request, "", err
 }
 
-// digestOf leaves out who is connected, and what it wants to hear.
-func digestOf(start *kediv1.Start) (string, error) {
+// digestOf leaves out which process is connected, and what it wants to hear. It has the caller's
+// name, since a repeat attaches to the run, and so no one else's start may count as one.
+func digestOf(start *kediv1.Start, caller string) (string, error) {
 	bare := proto.CloneOf(start)
 	bare.ProcessId, bare.TextDeltas = "", false
 	_, digest, err := encode(bare)
-	return hex.EncodeToString(digest[:]), err
+	return hex.EncodeToString(digest[:]) + " " + caller, err
 }
 
 // programOf returns a Start's program, and its revision if it is a stored one.
@@ -83,11 +83,11 @@ func (s *service) storedProgram(ctx context.Context, name string) (*kediv1.Progr
 		return nil, store.Revision{}, errNoStore
 	}
 	id, number := splitRevisionName(name)
-	revision, err := s.Store.Program(ctx, id, number)
+	revision, err := s.tenant(ctx).Program(ctx, id, number)
 	if err != nil {
 		return nil, revision, about(name, err)
 	}
-	encoded, err := s.Store.Source(ctx, revision.Source)
+	encoded, err := s.tenant(ctx).Source(ctx, revision.Source)
 	if err != nil {
 		return nil, revision, about(name, err)
 	}
@@ -106,7 +106,7 @@ func (s *service) mergedSource(ctx context.Context, program *kediv1.Program) (ru
 	if s.Store == nil {
 		return runs.Source{}, errNoStore
 	}
-	merged, err := s.toolsets.Merge(ctx, program)
+	merged, err := s.toolsets(ctx).Merge(ctx, program)
 	if err != nil {
 		return runs.Source{}, err
 	}
@@ -118,11 +118,14 @@ func (s *service) compile(ctx context.Context, program *kediv1.Program) (*engine
 	if err != nil {
 		return nil, err
 	}
-	return s.Runs.Compile(ctx, source)
+	return s.Runs.Compile(ctx, identity.FromContext(ctx).Tenant, source)
 }
 
-func specOf(start *kediv1.Start, source runs.Source) runs.Spec {
+func specOf(ctx context.Context, start *kediv1.Start, revision store.Revision, source runs.Source) runs.Spec {
 	return runs.Spec{
+		Origin: runs.Origin{
+			Caller: identity.FromContext(ctx), Program: revision.Program, Revision: revision.Number, Subject: start.Subject, Labels: start.Labels,
+		},
 		Source: source,
 		Input: engine.Input{
 			Query:     start.Query,

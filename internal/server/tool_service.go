@@ -12,6 +12,7 @@ import (
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/toolsets"
@@ -24,7 +25,7 @@ type toolService struct {
 
 func (s *toolService) ListToolsets(ctx context.Context, request *kediv1.ListToolsetsRequest) (*kediv1.ListToolsetsResponse, error) {
 	return paged(request, func(page store.Page) (*kediv1.ListToolsetsResponse, error) {
-		found, next, err := s.toolsets.List(ctx, page)
+		found, next, err := s.toolsets(ctx).List(ctx, page)
 		return &kediv1.ListToolsetsResponse{Toolsets: found, NextPageToken: next}, err
 	})
 }
@@ -76,7 +77,7 @@ func (s *toolService) register(ctx context.Context, m *kediv1.Register) (*toolse
 	if _, err := s.compile(ctx, &kediv1.Program{Tools: m.Tools, Types: m.Types}); err != nil {
 		return nil, err
 	}
-	return s.toolsets.Register(ctx, m)
+	return s.toolsets(ctx).Register(ctx, identity.FromContext(ctx).Name, m)
 }
 
 func (s *toolService) result(m *kediv1.ToolResult, process string, p peer) toolsets.Result {
@@ -86,7 +87,7 @@ func (s *toolService) result(m *kediv1.ToolResult, process string, p peer) tools
 	return toolsets.Result{
 		Run: run, Key: string(id), Attempt: call.Attempt,
 		Record: func(ctx context.Context) (bool, error) {
-			return insist(ctx, func() (bool, error) { return s.Runs.AnswerTool(ctx, call, value, failure) })
+			return insist(ctx, func() (bool, error) { return s.Runs.AnswerTool(ctx, identity.FromContext(ctx), call, value, failure) })
 		},
 		Acknowledge: func(recorded bool) error { return p.acknowledge(m, recorded) },
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // A Verdict is how an approval stands.
@@ -33,7 +35,9 @@ type Decision struct {
 // An Approval is the record of an ApprovalWait, made when that opens and kept as long as its run.
 // If a wait with the same Key opens again, as after a refused edit, the record is Pending again.
 type Approval struct {
+	// Caller, Subject and Labels are those of Run.
 	Run     string
+	Caller  identity.Identity
 	Subject string
 	Labels  map[string]string
 
@@ -48,19 +52,19 @@ type Approval struct {
 }
 
 // Approval returns a record, or ErrNotFound.
-func (s *Store) Approval(ctx context.Context, run, id string) (Approval, error) {
-	return read(ctx, s, func(q *session) (Approval, error) {
-		return one(q, scanApproval, selectApprovals+` AND a.run = $1 AND a.slot = $2`, run, slot(id))
+func (tn Tenant) Approval(ctx context.Context, run, id string) (Approval, error) {
+	return read(ctx, tn.store, func(q *session) (Approval, error) {
+		return one(q, scanApproval, selectApprovals+`r.tenant = $1 AND a.run = $2 AND a.slot = $3`, tn.name, run, slot(id))
 	})
 }
 
-const selectApprovals = `SELECT a.run, r.subject, r.labels, a.id, a.tool, a.file, a.line, a.col, a.payload, a.arguments,
+const selectApprovals = `SELECT a.run, r.caller, r.subject, r.labels, a.id, a.tool, a.file, a.line, a.col, a.payload, a.arguments,
 		a.create_time, a.expire_time, a.verdict, a.who, a.reason, a.edit, a.decide_time
-	FROM approvals a JOIN runs r ON r.id = a.run WHERE true`
+	FROM approvals a JOIN runs r ON r.id = a.run WHERE `
 
 func scanApproval(scan row) (a Approval) {
 	d := &a.Decision
-	scan(&a.Run, &a.Subject, &a.Labels, &a.ID, &a.Tool, &a.File, &a.Line, &a.Column, &a.Payload, &a.Arguments,
+	scan(&a.Run, &a.Caller, &a.Subject, &a.Labels, &a.ID, &a.Tool, &a.File, &a.Line, &a.Column, &a.Payload, &a.Arguments,
 		&a.CreateTime, &a.ExpireTime, &d.Verdict, &d.Who, &d.Reason, &d.Arguments, &d.Time)
 	return a
 }
@@ -80,17 +84,20 @@ type ApprovalFilter struct {
 }
 
 // Approvals lists records, the oldest first. A page ends early once it holds about 4 MiB.
-func (s *Store) Approvals(ctx context.Context, filter ApprovalFilter, page Page) ([]Approval, string, error) {
+func (tn Tenant) Approvals(ctx context.Context, filter ApprovalFilter, page Page) ([]Approval, string, error) {
 	key := func(a Approval) string { return place(a.Run, a.ID, a.CreateTime) }
 	var cut bool
-	approvals, next, err := list(ctx, s, "approvals", page, key, func(q *session, after string, n int) (approvals []Approval, _ error) {
+	approvals, next, err := list(ctx, tn.store, "approvals", page, key, func(q *session, after string, n int) (approvals []Approval, _ error) {
 		var p params
-		query := selectApprovals + p.ofRun(filter.Subject, filter.Labels)
+		query := selectApprovals
+		if filter.Run == "" {
+			query += `a.tenant = ` + p.add(tn.name)
+		} else { // On a.tenant, the database might walk all of the tenant's in order.
+			query += `r.tenant = ` + p.add(tn.name) + ` AND a.run = ` + p.add(filter.Run)
+		}
+		query += p.ofRun(filter.Subject, filter.Labels)
 		if len(filter.Verdicts) > 0 {
 			query += ` AND a.verdict IN (` + p.add(anys(filter.Verdicts)...) + `)`
-		}
-		if filter.Run != "" {
-			query += ` AND a.run = ` + p.add(filter.Run)
 		}
 		if filter.Tool != "" {
 			query += ` AND a.tool = ` + p.add(filter.Tool)
@@ -118,13 +125,13 @@ func (s *Store) Approvals(ctx context.Context, filter ApprovalFilter, page Page)
 
 const maxPageBytes = 4 << 20
 
-func (t *tx) openApproval(run string, w *Wait, created time.Time) {
-	t.exec(`INSERT INTO approvals (run, slot, id, place, tool, file, line, col, create_time, expire_time, arguments, payload, verdict)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 'pending')
+func (t *tx) openApproval(tenant, run string, w *Wait, created time.Time) {
+	t.exec(`INSERT INTO approvals (run, slot, id, place, tool, file, line, col, create_time, expire_time, arguments, payload, tenant, verdict)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 'pending')
 		ON CONFLICT (run, slot) DO UPDATE SET expire_time = $10, arguments = $11, payload = $12,
 			verdict = 'pending', who = '', reason = '', edit = NULL, decide_time = 0`,
-		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload)
-	t.tell(ApprovalsTopic)
+		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload, tenant)
+	t.tell(approvalsTopic(tenant))
 }
 
 // decide records the decision that comes with w's answer.
@@ -143,5 +150,5 @@ func (t *tx) decide(w *Wait, d Decision) error {
 func (t *tx) record(w *Wait, d Decision) {
 	t.exec(`UPDATE approvals SET verdict = $3, who = $4, reason = $5, edit = $6, decide_time = $7 WHERE run = $1 AND slot = $2`,
 		w.Run, slot(w.Key), d.Verdict, d.Who, d.Reason, d.Arguments, d.Time)
-	t.tell(ApprovalsTopic)
+	t.tell(approvalsTopic(w.Tenant))
 }

@@ -9,6 +9,9 @@ import (
 
 // A Claimant is who a call is sent to.
 type Claimant struct {
+	// Who names the identity that the host has logged in as. A host chooses its own ID, and so that
+	// counts only together with this.
+	Who string
 	// Host is the ID of a client process, or for an MCP call, of the replica.
 	Host string
 	// Stream tells the host's streams apart, so that the end of an old one does not detach a new one.
@@ -28,14 +31,14 @@ type Scope struct {
 // Claim gives c up to limit waits, oldest first, that have no claim or answer, are not past their
 // DueTime, and whose run has no Cancel. A wait is claimed once, for good. After ErrUnavailable, call
 // Reclaim to learn what was claimed.
-func (s *Store) Claim(ctx context.Context, c Claimant, scope Scope, limit int) ([]Wait, error) {
+func (tn Tenant) Claim(ctx context.Context, c Claimant, scope Scope, limit int) ([]Wait, error) {
 	if err := c.check(); err != nil || limit <= 0 || scope.Toolset != "" && len(scope.Schemas) == 0 {
 		return nil, err
 	}
-	return written(ctx, s, scope.Run, func(t *tx) ([]Wait, error) {
+	return written(ctx, tn.store, scope.Run, func(t *tx) ([]Wait, error) {
 		var p params
-		claim := p.add(c.Host, c.Stream, t.replica)
-		pick := `SELECT run, slot FROM waits WHERE host = '' AND cause = '' AND ` + scope.condition(&p) + `
+		claim := p.add(c.Who, c.Host, c.Stream, t.replica)
+		pick := `SELECT run, slot FROM waits WHERE host = '' AND cause = '' AND tenant = ` + p.add(tn.name) + ` AND ` + scope.condition(&p) + `
 			AND (due_time = 0 OR due_time > ` + p.add(now()) + `)
 			AND (SELECT cancel IS NULL FROM runs r WHERE r.id = run)`
 		lock := t.dialect.forUpdate
@@ -45,7 +48,7 @@ func (s *Store) Claim(ctx context.Context, c Claimant, scope Scope, limit int) (
 		}
 		pick += ` ORDER BY create_time LIMIT ` + p.add(limit) + lock
 		return oldestFirst(all(&t.session, scanWait, `WITH picked AS MATERIALIZED (`+pick+`)
-			UPDATE waits SET (host, stream, replica) = (`+claim+`)
+			UPDATE waits SET (who, host, stream, replica) = (`+claim+`)
 			WHERE (run, slot) IN (SELECT run, slot FROM picked) RETURNING `+waitColumns, p...)), nil
 	})
 }
@@ -54,7 +57,7 @@ func (c Claimant) check() error {
 	if c.Host == "" {
 		return fmt.Errorf("%w host: it has no ID", ErrInvalid)
 	}
-	return checkNames(c.Host, c.Stream)
+	return checkNames(c.Who, c.Host, c.Stream)
 }
 
 func (s Scope) condition(p *params) string {
@@ -79,28 +82,28 @@ func (c Claimant) Lacks(waits []Wait) bool {
 	return slices.ContainsFunc(waits, func(w Wait) bool { return w.Claimant != c })
 }
 
-// claimedBy is the condition that a wait has no answer, and is claimed by the host $1.
-const claimedBy = `host <> '' AND cause = '' AND host = $1`
+// claimedBy is the condition that a wait has no answer, and is claimed by the host $3 of $2 in the tenant $1.
+const claimedBy = `host <> '' AND cause = '' AND tenant = $1 AND who = $2 AND host = $3`
 
 // Reclaim moves the unanswered waits that c.Host has claimed in scope to c.Stream and this replica,
 // ends their grace, and returns them, oldest first.
-func (s *Store) Reclaim(ctx context.Context, c Claimant, scope Scope) ([]Wait, error) {
+func (tn Tenant) Reclaim(ctx context.Context, c Claimant, scope Scope) ([]Wait, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	return written(ctx, s, scope.Run, func(t *tx) ([]Wait, error) {
-		p := params{c.Host, c.Stream, t.replica}
-		query := `UPDATE waits SET stream = $2, replica = $3, detach_time = 0
+	return written(ctx, tn.store, scope.Run, func(t *tx) ([]Wait, error) {
+		p := params{tn.name, c.Who, c.Host, c.Stream, t.replica}
+		query := `UPDATE waits SET stream = $4, replica = $5, detach_time = 0
 			WHERE ` + claimedBy + ` AND ` + scope.condition(&p) + ` RETURNING ` + waitColumns
 		return oldestFirst(all(&t.session, scanWait, query, p...)), nil
 	})
 }
 
-// Claimed returns the unanswered waits that host has claimed in scope, without their payloads.
+// Claimed returns the unanswered waits that c.Host has claimed in scope, without their payloads.
 // A call that it was sent and is not among them has been withdrawn.
-func (s *Store) Claimed(ctx context.Context, host string, scope Scope) ([]Wait, error) {
-	return read(ctx, s, func(q *session) ([]Wait, error) {
-		p := params{host}
+func (tn Tenant) Claimed(ctx context.Context, c Claimant, scope Scope) ([]Wait, error) {
+	return read(ctx, tn.store, func(q *session) ([]Wait, error) {
+		p := params{tn.name, c.Who, c.Host}
 		query := `SELECT ` + waitHead + `, NULL FROM waits WHERE ` + claimedBy + ` AND ` + scope.condition(&p)
 		return oldestFirst(all(q, scanWait, query, p...)), nil
 	})
@@ -109,22 +112,22 @@ func (s *Store) Claimed(ctx context.Context, host string, scope Scope) ([]Wait, 
 // Detach starts the HostGrace of the unanswered waits that c's stream has. So does the end of the
 // replica through which they were claimed. It is not needed for a stream that has none.
 // If it fails, the store goes on trying.
-func (s *Store) Detach(ctx context.Context, c Claimant) error {
-	return s.insist(ctx, "", func(t *tx) error {
-		t.detach(c)
+func (tn Tenant) Detach(ctx context.Context, c Claimant) error {
+	return tn.store.insist(ctx, "", func(t *tx) error {
+		t.detach(tn.name, c)
 		return nil
 	})
 }
 
 // detach tells the host, which is back already if it saw the stream break before this replica did.
-func (t *tx) detach(c Claimant) {
+func (t *tx) detach(tenant string, c Claimant) {
 	for scan := range t.rows(`UPDATE waits SET replica = '', detach_time = `+t.dialect.clock+`
-		WHERE `+claimedBy+` AND stream = $2 AND replica = $3 RETURNING run, toolset`, c.Host, c.Stream, t.replica) {
+		WHERE `+claimedBy+` AND stream = $4 AND replica = $5 RETURNING run, toolset`, tenant, c.Who, c.Host, c.Stream, t.replica) {
 		var run, toolset string
 		if scan(&run, &toolset); toolset == "" {
 			t.tell(CallerTopic(run))
 		} else {
-			t.tell(HostTopic(c.Host))
+			t.tell(hostTopic(tenant, c.Host))
 		}
 	}
 }
@@ -134,17 +137,17 @@ func (s *Store) answerForHosts(ctx context.Context) error {
 	deserted := `detach_time > 0 AND cause = '' AND detach_time < ` + s.dialect.clock + ` - $1`
 	grace := s.config.HostGrace.Microseconds()
 	for {
-		found, err := read(ctx, s, func(q *session) ([]Answering, error) {
-			return all(q, func(scan row) (a Answering) { scan(&a.Run, &a.ID); return a },
-				`SELECT run, id FROM waits WHERE `+deserted+limit(batch), grace), nil
+		found, err := read(ctx, s, func(q *session) ([]Wait, error) {
+			return all(q, func(scan row) (w Wait) { scan(&w.Tenant, &w.Run, &w.ID); return w },
+				`SELECT tenant, run, id FROM waits WHERE `+deserted+limit(batch), grace), nil
 		})
-		for _, a := range found {
-			a.Answer.Cause = HostGone
+		for _, w := range found {
+			a := Answering{Run: w.Run, ID: w.ID, Answer: Answer{Cause: HostGone}}
 			err = s.write(ctx, a.Run, func(t *tx) (err error) {
 				// The host may have come back since.
 				t.lockRun(a.Run)
 				if t.get(`SELECT 1 FROM waits WHERE `+deserted+` AND run = $2 AND slot = $3`+t.dialect.forUpdate, grace, a.Run, slot(a.ID))(new(int)) {
-					_, _, err = t.answer(&a)
+					_, _, err = t.answer(w.Tenant, &a)
 				}
 				return err
 			})

@@ -81,15 +81,15 @@ func (t *tx) commit(c *Commit, at time.Time) (State, error) {
 	var (
 		lastEntry, lastEvent int64
 		cancel               *Cancel
-		conversation         string
+		tenant, conversation string
 	)
 	if !t.get(`UPDATE runs SET last_commit = $3, last_entry = last_entry + $4, last_event = last_event + $5,
 			takeovers = CASE WHEN $4 > 0 THEN 0 ELSE takeovers END, usage = coalesce($6, usage),
 			status = coalesce($7, status), outcome = coalesce($8, outcome), update_time = $9`+ending+`
 		WHERE id = $1 AND epoch = $2 AND replica <> '' AND last_commit < $3
-		RETURNING last_entry, last_event, cancel, conversation`,
+		RETURNING last_entry, last_event, cancel, tenant, conversation`,
 		run, c.Lease.Epoch, c.Number, len(c.Entries), len(c.Events), c.Usage, c.Status, c.Outcome, at,
-	)(&lastEntry, &lastEvent, &cancel, &conversation) {
+	)(&lastEntry, &lastEvent, &cancel, &tenant, &conversation) {
 		return t.committed(c)
 	}
 	if len(c.Entries)+len(c.Events) > 0 {
@@ -107,11 +107,11 @@ func (t *tx) commit(c *Commit, at time.Time) (State, error) {
 	}
 	for i := range c.Open {
 		// In the order given, even where the clock stands still.
-		t.openWait(run, &c.Open[i], at.Add(time.Duration(i)*time.Microsecond))
+		t.openWait(tenant, run, &c.Open[i], at.Add(time.Duration(i)*time.Microsecond))
 	}
 	if state.Finished() {
 		t.closeWaits(`run = $1`, run)
-		t.endTurn(conversation, c)
+		t.endTurn(tenant, conversation, c)
 		return state, nil
 	}
 	for id, text := range c.Errors {

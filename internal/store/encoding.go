@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // PostgreSQL's text holds neither NUL nor invalid UTF-8. A string with either, or that starts with
@@ -57,7 +60,7 @@ func checkNames(names ...string) error {
 }
 
 // pack puts each item after its length. No items give nil.
-func pack[T string | []byte](items ...T) []byte {
+func pack[T ~string | ~[]byte](items ...T) []byte {
 	var b []byte
 	for _, item := range items {
 		b = append(binary.AppendUvarint(b, uint64(len(item))), item...)
@@ -82,6 +85,31 @@ func unpack(b []byte, group int) ([][]byte, error) {
 		return nil, errDamaged
 	}
 	return items, nil
+}
+
+// packCaller keeps all of an identity but when its credentials expire, which a run outlasts.
+func packCaller(c identity.Identity) []byte {
+	return pack(c.Tenant, c.Name, string(pack(c.Roles...)), string(pack(c.Groups...)), strconv.FormatBool(c.Anonymous))
+}
+
+func unpackCaller(b []byte) (identity.Identity, error) {
+	fields, err := unpack(b, 5)
+	if err != nil || len(fields) == 0 {
+		return identity.Identity{}, errDamaged
+	}
+	roles, rolesErr := unpackTexts[identity.Role](fields[2])
+	groups, groupsErr := unpackTexts[string](fields[3])
+	return identity.Identity{
+		Tenant: string(fields[0]), Name: string(fields[1]), Roles: roles, Groups: groups, Anonymous: string(fields[4]) == "true",
+	}, errors.Join(rolesErr, groupsErr)
+}
+
+func unpackTexts[T ~string](b []byte) (texts []T, _ error) {
+	items, err := unpack(b, 1)
+	for _, item := range items {
+		texts = append(texts, T(item))
+	}
+	return texts, err
 }
 
 // now returns the time as it would be read back.
@@ -120,6 +148,8 @@ func toColumn(arg any) any {
 		return toColumn(pack(pairs...))
 	case Cancel:
 		return pack(v.Who, v.Reason)
+	case identity.Identity:
+		return packCaller(v)
 	}
 	return arg
 }
@@ -156,6 +186,8 @@ func fromColumn(dest any) any {
 			}
 			return err
 		})
+	case *identity.Identity:
+		return scanAs(func(b []byte) (err error) { *d, err = unpackCaller(b); return err })
 	case **Cancel:
 		return scanAs(func(b []byte) error {
 			fields, err := unpack(b, 2)

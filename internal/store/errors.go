@@ -28,7 +28,7 @@ var (
 var errClosed = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
 
 // MaxName is the most bytes in a run's ID, a request ID, a subject, a digest, or the name of a
-// program, toolset, host or conversation.
+// tenant, program, toolset, host or conversation.
 const MaxName = 1024
 
 // A StateError is a run that is in the wrong state for what was asked.

@@ -33,7 +33,7 @@ func (s *Store) Load(ctx context.Context, lease Lease) (Replay, error) {
 			q.check(err)
 			r.Entries = append(r.Entries, entries...)
 		}
-		r.Waits = q.waits(lease.Run)
+		r.Waits = all(q, scanWait, selectWaits+`run = $1`+oldestWaitFirst, lease.Run)
 		// A lease that holds now has held throughout, so no one else has committed meanwhile.
 		if !q.get(selectRun+held, lease.Run, lease.Epoch)(r.Run.columns(&r.Run.Outcome, &r.Run.Spec, new(string))...) {
 			return r, ErrLeaseLost
@@ -56,10 +56,10 @@ type Feed struct {
 
 // Events returns the events that follow the sequence after, with no gap: up to about 1 MiB of them,
 // and at least one if there is one. It fails with ErrNotFound.
-func (s *Store) Events(ctx context.Context, run string, after int64) (Feed, error) {
+func (tn Tenant) Events(ctx context.Context, run string, after int64) (Feed, error) {
 	after = max(after, 0)
-	return read(ctx, s, func(q *session) (f Feed, err error) {
-		if !q.get(`SELECT state, last_event FROM runs WHERE id = $1`, run)(&f.State, &f.LastEvent) {
+	return read(ctx, tn.store, func(q *session) (f Feed, err error) {
+		if !q.get(`SELECT state, last_event FROM runs WHERE `+owned, run, tn.name)(&f.State, &f.LastEvent) {
 			return f, ErrNotFound
 		}
 		if f.LastEvent <= after {

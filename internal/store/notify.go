@@ -21,21 +21,21 @@ func InboxTopic(run string) Topic { return Topic("i" + run) }
 func CallerTopic(run string) Topic { return Topic("c" + run) }
 
 // ToolsetTopic is told when a toolset has a call to claim.
-func ToolsetTopic(toolset string) Topic { return Topic("t" + toolset) }
+func (tn Tenant) ToolsetTopic(toolset string) Topic { return toolsetTopic(tn.name, toolset) }
 
 // HostTopic is told when a wait that a host has claimed ends without its answer, and when a
 // toolset's call loses its stream.
-func HostTopic(host string) Topic { return Topic("h" + host) }
+func (tn Tenant) HostTopic(host string) Topic { return hostTopic(tn.name, host) }
 
 // DeltasTopic is for Publish. The store itself tells it nothing.
 func DeltasTopic(run string) Topic { return Topic("d" + run) }
 
-const (
-	// ApprovalsTopic is told when any approval is made or changes.
-	ApprovalsTopic Topic = "A"
-	// ToolsetsTopic is told when any toolset's definitions or hosts change.
-	ToolsetsTopic Topic = "T"
-)
+// ApprovalsTopic is told when any of the tenant's approvals is made or changes.
+func (tn Tenant) ApprovalsTopic() Topic { return approvalsTopic(tn.name) }
+
+func toolsetTopic(tenant, toolset string) Topic { return "t" + Topic(pack(tenant, toolset)) }
+func hostTopic(tenant, host string) Topic       { return "h" + Topic(pack(tenant, host)) }
+func approvalsTopic(tenant string) Topic        { return "a" + Topic(tenant) }
 
 // MaxMessage is the most bytes in a message that reaches other replicas.
 const MaxMessage = 4096

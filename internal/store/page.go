@@ -65,7 +65,7 @@ func (p *params) ofRun(subject string, labels map[string]string) (conditions str
 		conditions = ` AND r.subject <> '' AND r.subject = ` + p.add(subject)
 	}
 	for key, value := range labels {
-		conditions += ` AND (SELECT true FROM labels WHERE run = r.id AND label = ` + p.add(digest(key, value)) + `)`
+		conditions += ` AND (SELECT true FROM labels WHERE tenant = r.tenant AND run = r.id AND label = ` + p.add(digest(key, value)) + `)`
 	}
 	return conditions
 }

@@ -50,7 +50,6 @@ func (s *Store) join(ctx context.Context) error {
 	return s.write(ctx, "", func(t *tx) error {
 		t.exec(`INSERT INTO replicas (id, beat_time) VALUES ($1, `+t.dialect.clock+`) ON CONFLICT DO NOTHING`, t.replica)
 		t.exec(`UPDATE waits SET detach_time = 0 WHERE detach_time > 0 AND cause = '' AND replica = $1`, t.replica)
-		t.tell(ToolsetsTopic)
 		t.after = append(t.after, func() { t.hub.deliver(everyTopic, nil) })
 		return nil
 	})
@@ -157,7 +156,6 @@ func (s *Store) leave(ctx context.Context) error {
 		t.exec(`DELETE FROM hosts WHERE replica = $1`, t.replica)
 		t.exec(`DELETE FROM replicas WHERE id = $1`, t.replica)
 		t.redoJobs()
-		t.tell(ToolsetsTopic)
 		return nil
 	})
 }

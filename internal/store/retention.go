@@ -40,12 +40,12 @@ func (s *Store) workPrune(ctx context.Context, _ *river.Job[pruneJob]) error {
 	}
 	return s.write(ctx, "", func(t *tx) error {
 		t.exec(`DELETE FROM sources WHERE use_time < $1
-			AND NOT EXISTS (SELECT 1 FROM runs WHERE source = digest)
-			AND NOT EXISTS (SELECT 1 FROM revisions WHERE source = digest)`, cutoff)
+			AND NOT EXISTS (SELECT 1 FROM runs WHERE tenant = sources.tenant AND source = digest)
+			AND NOT EXISTS (SELECT 1 FROM revisions WHERE tenant = sources.tenant AND source = digest)`, cutoff)
 		t.exec(`DELETE FROM hosts WHERE connect_time < $1 AND replica NOT IN (SELECT id FROM replicas)`, cutoff)
-		t.exec(`DELETE FROM definitions WHERE register_time < $1
-			AND NOT EXISTS (SELECT 1 FROM hosts h WHERE h.toolset = definitions.toolset AND h.digest = definitions.digest)
-			AND EXISTS (SELECT 1 FROM definitions d WHERE d.toolset = definitions.toolset AND d.register_time > definitions.register_time)`, cutoff)
+		t.exec(`DELETE FROM definitions AS d WHERE register_time < $1
+			AND NOT EXISTS (SELECT 1 FROM hosts h WHERE h.tenant = d.tenant AND h.toolset = d.toolset AND h.digest = d.digest)
+			AND EXISTS (SELECT 1 FROM definitions e WHERE e.tenant = d.tenant AND e.toolset = d.toolset AND e.register_time > d.register_time)`, cutoff)
 		return nil
 	})
 }

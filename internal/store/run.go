@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // A State is where a run is in its life.
@@ -38,8 +40,10 @@ func (s State) check() error {
 
 // A Run is a stored run.
 type Run struct {
-	ID    string
-	State State
+	ID string
+	// Caller is who started the run, as they were then. The run belongs to their Tenant.
+	Caller identity.Identity
+	State  State
 	// Replica holds the lease, and is empty unless the run is Running.
 	Replica string
 	// Takeovers counts the replicas that have died holding the run since its journal last grew.
@@ -76,6 +80,8 @@ type Cancel struct{ Who, Reason string }
 type NewRun struct {
 	// ID comes from NewID.
 	ID string
+	// Caller is kept without Expires, and with the Tenant that makes the run.
+	Caller identity.Identity
 	// RequestID may be empty. RequestDigest tells a retry from another request with the same RequestID.
 	RequestID, RequestDigest string
 	// Source is stored beforehand, unless it is there already.
@@ -103,11 +109,11 @@ func NewID() string {
 //
 // If a run with this ID or RequestID exists, that is returned with the zero Lease and nothing
 // changes; but if its RequestDigest differs, the error is ErrRequestReused.
-func (s *Store) CreateRun(ctx context.Context, n NewRun) (Run, Lease, error) {
+func (tn Tenant) CreateRun(ctx context.Context, n NewRun) (Run, Lease, error) {
 	if n.ID == "" || escape(n.ID) != n.ID {
 		return Run{}, Lease{}, fmt.Errorf("%w run ID %q", ErrInvalid, n.ID)
 	}
-	if err := checkNames(n.RequestID, n.Source.Digest, n.Subject, n.Conversation); err != nil {
+	if err := tn.checkNames(n.RequestID, n.Source.Digest, n.Subject, n.Conversation); err != nil {
 		return Run{}, Lease{}, err
 	}
 	if n.First != nil {
@@ -115,11 +121,12 @@ func (s *Store) CreateRun(ctx context.Context, n NewRun) (Run, Lease, error) {
 			return Run{}, Lease{}, err
 		}
 	}
-	if err := s.keepSource(ctx, n.Source); err != nil {
+	if err := tn.keepSource(ctx, n.Source); err != nil {
 		return Run{}, Lease{}, err
 	}
+	n.Caller.Tenant, n.Caller.Expires = tn.name, time.Time{}
 	var lease Lease
-	run, err := written(ctx, s, n.ID, func(t *tx) (run Run, err error) {
+	run, err := written(ctx, tn.store, n.ID, func(t *tx) (run Run, err error) {
 		run, lease, err = t.createRun(&n)
 		return run, err
 	})
@@ -130,32 +137,32 @@ func (s *Store) CreateRun(ctx context.Context, n NewRun) (Run, Lease, error) {
 }
 
 func (t *tx) createRun(n *NewRun) (Run, Lease, error) {
-	g, created := newGrant(n.ID, 1), now()
+	tenant, g, created := n.Caller.Tenant, newGrant(n.ID, 1), now()
 	if !t.exec(`INSERT INTO runs (id, state, replica, epoch, ticket, request_id, request_digest, source, program, revision,
-			query, subject, labels, conversation, create_time, update_time)
-		VALUES ($1, 'running', $2, 1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13) ON CONFLICT DO NOTHING`,
+			query, subject, labels, conversation, create_time, update_time, tenant, caller)
+		VALUES ($1, 'running', $2, 1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13, $14, $15) ON CONFLICT DO NOTHING`,
 		n.ID, t.replica, g.ticket, n.RequestID, n.RequestDigest, n.Source.Digest, n.Program, n.Revision,
-		n.Query, n.Subject, n.Labels, n.Conversation, created) {
-		run, err := t.runByRequest(n.RequestID, n.RequestDigest)
+		n.Query, n.Subject, n.Labels, n.Conversation, created, tenant, n.Caller) {
+		run, err := t.runByRequest(tenant, n.RequestID, n.RequestDigest)
 		if errors.Is(err, ErrNotFound) {
-			run, err = t.run(n.ID)
+			run, err = t.run(tenant, n.ID)
 		}
 		if errors.Is(err, ErrNotFound) {
 			err = fmt.Errorf("%w: the request's earlier run was being deleted", ErrUnavailable)
 		}
 		return run, Lease{}, err
 	}
-	if err := t.openTurn(n.Conversation, n.ID); err != nil {
+	if err := t.openTurn(tenant, n.Conversation, n.ID); err != nil {
 		t.exec(`DELETE FROM runs WHERE id = $1`, n.ID)
 		return Run{}, Lease{}, err
 	}
 	t.granted = append(t.granted, g)
 	t.exec(`INSERT INTO specs (run, spec) VALUES ($1, $2)`, n.ID, n.Spec)
 	for key, value := range n.Labels {
-		t.exec(`INSERT INTO labels (label, run) VALUES ($1, $2)`, digest(key, value), n.ID)
+		t.exec(`INSERT INTO labels (tenant, label, run) VALUES ($1, $2, $3)`, tenant, digest(key, value), n.ID)
 	}
 	run := Run{
-		ID: n.ID, State: Running, Replica: t.replica, RequestID: n.RequestID, Source: n.Source.Digest,
+		ID: n.ID, Caller: n.Caller, State: Running, Replica: t.replica, RequestID: n.RequestID, Source: n.Source.Digest,
 		Program: n.Program, Revision: n.Revision, Query: n.Query, Subject: n.Subject, Labels: n.Labels,
 		Conversation: n.Conversation, Spec: n.Spec, CreateTime: created, UpdateTime: created,
 	}
@@ -178,29 +185,31 @@ func (t *tx) createRun(n *NewRun) (Run, Lease, error) {
 }
 
 const (
-	runColumns = `r.id, r.state, r.replica, r.takeovers, r.request_id, r.source, r.program, r.revision, r.query, r.subject,
+	runColumns = `r.id, r.caller, r.state, r.replica, r.takeovers, r.request_id, r.source, r.program, r.revision, r.query, r.subject,
 		r.labels, r.conversation, r.status, r.usage, r.cancel, r.last_entry, r.last_event, r.create_time, r.update_time, r.end_time`
 	selectRun = `SELECT ` + runColumns + `, r.outcome, (SELECT spec FROM specs WHERE run = r.id), r.request_digest FROM runs r WHERE `
+	// owned is the condition that the run $1 is the tenant $2's.
+	owned = `id = $1 AND tenant = $2`
 )
 
 // columns returns the destinations for runColumns, and then more.
 func (r *Run) columns(more ...any) []any {
 	return append([]any{
-		&r.ID, &r.State, &r.Replica, &r.Takeovers, &r.RequestID, &r.Source, &r.Program, &r.Revision, &r.Query, &r.Subject,
+		&r.ID, &r.Caller, &r.State, &r.Replica, &r.Takeovers, &r.RequestID, &r.Source, &r.Program, &r.Revision, &r.Query, &r.Subject,
 		&r.Labels, &r.Conversation, &r.Status, &r.Usage, &r.Cancel, &r.LastEntry, &r.LastEvent, &r.CreateTime, &r.UpdateTime, &r.EndTime,
 	}, more...)
 }
 
-func (q *session) run(id string) (r Run, err error) {
-	if !q.get(selectRun+`id = $1`, id)(r.columns(&r.Outcome, &r.Spec, new(string))...) {
+func (q *session) run(tenant, id string) (r Run, err error) {
+	if !q.get(selectRun+owned, id, tenant)(r.columns(&r.Outcome, &r.Spec, new(string))...) {
 		return Run{}, ErrNotFound
 	}
 	return r, nil
 }
 
-func (q *session) runByRequest(requestID, requestDigest string) (r Run, err error) {
+func (q *session) runByRequest(tenant, requestID, requestDigest string) (r Run, err error) {
 	var stored string
-	if !q.get(selectRun+`request_id <> '' AND request_id = $1`, requestID)(r.columns(&r.Outcome, &r.Spec, &stored)...) {
+	if !q.get(selectRun+`request_id <> '' AND tenant = $1 AND request_id = $2`, tenant, requestID)(r.columns(&r.Outcome, &r.Spec, &stored)...) {
 		return Run{}, ErrNotFound
 	}
 	if stored != requestDigest {
@@ -216,14 +225,21 @@ func (t *tx) lockRun(id string) (state State, last Lease) {
 	return state, last
 }
 
+// lockOwn is lockRun for an ID that a tenant has given.
+func (t *tx) lockOwn(tenant, id string) (state State, last Lease) {
+	t.get(`SELECT state, epoch FROM runs WHERE `+owned+t.dialect.forUpdate, id, tenant)(&state, &last.Epoch)
+	last.Run = id
+	return state, last
+}
+
 // Run returns a run, or ErrNotFound.
-func (s *Store) Run(ctx context.Context, id string) (Run, error) {
-	return read(ctx, s, func(q *session) (Run, error) { return q.run(id) })
+func (tn Tenant) Run(ctx context.Context, id string) (Run, error) {
+	return read(ctx, tn.store, func(q *session) (Run, error) { return q.run(tn.name, id) })
 }
 
 // RunByRequest returns the run that a request made. It fails with ErrNotFound or ErrRequestReused.
-func (s *Store) RunByRequest(ctx context.Context, requestID, requestDigest string) (Run, error) {
-	return read(ctx, s, func(q *session) (Run, error) { return q.runByRequest(requestID, requestDigest) })
+func (tn Tenant) RunByRequest(ctx context.Context, requestID, requestDigest string) (Run, error) {
+	return read(ctx, tn.store, func(q *session) (Run, error) { return q.runByRequest(tn.name, requestID, requestDigest) })
 }
 
 // A RunFilter selects the runs that match all of its fields that are set.
@@ -234,7 +250,7 @@ type RunFilter struct {
 }
 
 // Runs lists runs, the newest first.
-func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, string, error) {
+func (tn Tenant) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, string, error) {
 	states := slices.Compact(slices.Sorted(slices.Values(filter.States)))
 	for _, state := range states {
 		if err := state.check(); err != nil {
@@ -244,10 +260,10 @@ func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, s
 	if len(states) == 0 {
 		states = []State{""}
 	}
-	return list(ctx, s, "runs", page, func(r Run) string { return r.ID }, func(q *session, after string, n int) (runs []Run, _ error) {
+	return list(ctx, tn.store, "runs", page, func(r Run) string { return r.ID }, func(q *session, after string, n int) (runs []Run, _ error) {
 		// An index gives the runs of one state in order, but not those of several.
 		for _, state := range states {
-			runs = append(runs, q.runs(filter, state, after, n)...)
+			runs = append(runs, q.runs(tn.name, filter, state, after, n)...)
 		}
 		slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Compare(b.ID, a.ID) })
 		return slices.CompactFunc(runs, func(a, b Run) bool { return a.ID == b.ID }), nil
@@ -256,13 +272,14 @@ func (s *Store) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, s
 
 // runs chooses the index to walk, since a database's statistics say little about one subject or label.
 // It is the subject's, or else that of a state which runs pass through, or else a label's.
-func (q *session) runs(filter RunFilter, state State, before string, n int) []Run {
+func (q *session) runs(tenant string, filter RunFilter, state State, before string, n int) []Run {
 	var p params
-	from, id, labels := `runs r WHERE true`, `r.id`, filter.Labels
+	owner := p.add(tenant)
+	from, id, labels := `runs r WHERE r.tenant = `+owner, `r.id`, filter.Labels
 	byLabel := filter.Subject == "" && len(labels) > 0 && (state == "" || state.Finished())
 	if byLabel {
 		key := slices.Min(slices.Collect(maps.Keys(labels)))
-		from, id = `labels l JOIN runs r ON r.id = l.run WHERE l.label = `+p.add(digest(key, labels[key])), `l.run`
+		from, id = `labels l JOIN runs r ON r.id = l.run WHERE l.tenant = `+owner+` AND l.label = `+p.add(digest(key, labels[key])), `l.run`
 		labels = maps.Clone(labels)
 		delete(labels, key)
 	}
@@ -284,31 +301,31 @@ func (q *session) runs(filter RunFilter, state State, before string, n int) []Ru
 // CancelRun flags a run, and wakes it if it has no holder, even if it is Stalled. The holder ends it.
 // From now on its waits cannot be claimed. The first Cancel is kept, and a finished run is left as
 // it is. It returns the run, or ErrNotFound.
-func (s *Store) CancelRun(ctx context.Context, id string, cancel Cancel) (Run, error) {
-	return written(ctx, s, id, func(t *tx) (Run, error) {
-		state, last := t.lockRun(id)
-		if !state.Finished() && t.exec(`UPDATE runs SET cancel = $2, update_time = $3 WHERE id = $1 AND cancel IS NULL`, id, cancel, now()) {
+func (tn Tenant) CancelRun(ctx context.Context, id string, cancel Cancel) (Run, error) {
+	return written(ctx, tn.store, id, func(t *tx) (Run, error) {
+		state, last := t.lockOwn(tn.name, id)
+		if state != "" && !state.Finished() && t.exec(`UPDATE runs SET cancel = $2, update_time = $3 WHERE id = $1 AND cancel IS NULL`, id, cancel, now()) {
 			if state == Running {
 				t.tell(InboxTopic(id))
 			} else {
 				t.wake(last)
 			}
 		}
-		return t.run(id)
+		return t.run(tn.name, id)
 	})
 }
 
 // RetryRun wakes a Stalled run, and clears its Status and Takeovers. It fails with ErrNotFound, or
 // with a *StateError for a run in another state.
-func (s *Store) RetryRun(ctx context.Context, id string) (Run, error) {
-	return written(ctx, s, id, func(t *tx) (Run, error) {
-		state, last := t.lockRun(id)
+func (tn Tenant) RetryRun(ctx context.Context, id string) (Run, error) {
+	return written(ctx, tn.store, id, func(t *tx) (Run, error) {
+		state, last := t.lockOwn(tn.name, id)
 		if state != Stalled {
 			return Run{}, wrongState(id, state)
 		}
 		t.exec(`UPDATE runs SET status = NULL, takeovers = 0 WHERE id = $1`, id)
 		t.wake(last)
-		return t.run(id)
+		return t.run(tn.name, id)
 	})
 }
 
@@ -321,9 +338,9 @@ func wrongState(run string, state State) error {
 
 // DeleteRun removes a finished run with its journal, events and approvals, and frees its request ID.
 // It fails with ErrNotFound or a *StateError.
-func (s *Store) DeleteRun(ctx context.Context, id string) error {
-	return s.write(ctx, id, func(t *tx) error {
-		if state, _ := t.lockRun(id); !state.Finished() {
+func (tn Tenant) DeleteRun(ctx context.Context, id string) error {
+	return tn.store.write(ctx, id, func(t *tx) error {
+		if state, _ := t.lockOwn(tn.name, id); !state.Finished() {
 			return wrongState(id, state)
 		}
 		t.deleteRun(id)
@@ -333,10 +350,11 @@ func (s *Store) DeleteRun(ctx context.Context, id string) error {
 
 // deleteRun removes a finished run, which has no waits.
 func (t *tx) deleteRun(id string) {
+	var tenant string
 	var labels map[string]string
-	t.get(`DELETE FROM runs WHERE id = $1 RETURNING labels`, id)(&labels)
+	t.get(`DELETE FROM runs WHERE id = $1 RETURNING tenant, labels`, id)(&tenant, &labels)
 	for key, value := range labels {
-		t.exec(`DELETE FROM labels WHERE label = $1 AND run = $2`, digest(key, value), id)
+		t.exec(`DELETE FROM labels WHERE tenant = $1 AND label = $2 AND run = $3`, tenant, digest(key, value), id)
 	}
 	t.exec(`DELETE FROM specs WHERE run = $1`, id)
 	t.exec(`DELETE FROM commits WHERE run = $1`, id)

@@ -4,7 +4,9 @@
 // are opaque bytes, of which empty and nil are the same; strings may hold any bytes. Times are kept
 // to the microsecond. Any method may fail with [ErrUnavailable].
 //
-// A run is executed under a [Lease]. [Store.CreateRun] returns the first, and every later one is
+// All that is kept belongs to a [Tenant].
+//
+// A run is executed under a [Lease]. [Tenant.CreateRun] returns the first, and every later one is
 // given to the [Runner].
 package store
 

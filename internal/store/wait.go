@@ -21,10 +21,10 @@ const (
 
 // A Wait is an open effect of a run.
 type Wait struct {
-	// Run, Subject and Labels are the run's. Commit ignores them.
-	Run     string
-	Subject string
-	Labels  map[string]string
+	// Tenant, Subject and Labels are those of Run. Commit ignores all four.
+	Tenant, Run string
+	Subject     string
+	Labels      map[string]string
 
 	// ID is the effect's, and is never used again in the run.
 	ID   string
@@ -80,8 +80,8 @@ type Answering struct {
 	Kind    Kind
 	Key     string
 	Attempt int
-	// Host, if set, must be the one that has claimed the wait.
-	Host string
+	// If Host is set, it and Who must be those of the wait's Claimant.
+	Who, Host string
 
 	Answer Answer
 	// Decision goes on the record of an approval. It is needed unless the Cause is TimedOut.
@@ -92,17 +92,20 @@ type Answering struct {
 // decision and wakes a Parked run. It returns the wait, with the answer that won and the claim as it
 // will stay, and whether this answer won. It fails with ErrNotFound if no such wait is open; an
 // approval's record still tells what was decided.
-func (s *Store) Answer(ctx context.Context, a Answering) (Wait, bool, error) {
+func (tn Tenant) Answer(ctx context.Context, a Answering) (Wait, bool, error) {
 	var won bool
-	wait, err := written(ctx, s, a.Run, func(t *tx) (w Wait, err error) {
-		w, won, err = t.answer(&a)
+	wait, err := written(ctx, tn.store, a.Run, func(t *tx) (w Wait, err error) {
+		w, won, err = t.answer(tn.name, &a)
 		return w, err
 	})
 	return wait, won && err == nil, err
 }
 
-func (t *tx) answer(a *Answering) (Wait, bool, error) {
-	state, last := t.lockRun(a.Run)
+func (t *tx) answer(tenant string, a *Answering) (Wait, bool, error) {
+	state, last := t.lockOwn(tenant, a.Run)
+	if state == "" {
+		return Wait{}, false, ErrNotFound
+	}
 	var p params
 	query := selectWaits + `run = ` + p.add(a.Run)
 	if a.ID != "" {
@@ -114,7 +117,7 @@ func (t *tx) answer(a *Answering) (Wait, bool, error) {
 		}
 	}
 	if a.Host != "" {
-		query += ` AND host = ` + p.add(a.Host)
+		query += ` AND who = ` + p.add(a.Who) + ` AND host = ` + p.add(a.Host)
 	}
 	// The lock keeps a claim from coming between this and the answer.
 	w, err := one(&t.session, scanWait, query+` ORDER BY attempt DESC LIMIT 1`+t.dialect.forUpdate, p...)
@@ -131,7 +134,7 @@ func (t *tx) answer(a *Answering) (Wait, bool, error) {
 	t.exec(`UPDATE waits SET cause = $3, answer = $4, answer_time = $5 WHERE run = $1 AND slot = $2`,
 		w.Run, slot(w.ID), string(w.Answer.Cause), w.Answer.Payload, w.Answer.Time)
 	if host := w.Claimant.Host; host != "" && (w.Answer.Cause != Given || a.Host == "") {
-		t.tell(HostTopic(host))
+		t.tell(hostTopic(tenant, host))
 	}
 	switch state {
 	case Parked:
@@ -161,28 +164,28 @@ func (s *Store) Inbox(ctx context.Context, lease Lease) (Inbox, error) {
 }
 
 // Waits returns a run's open waits, oldest first.
-func (s *Store) Waits(ctx context.Context, run string) ([]Wait, error) {
-	return read(ctx, s, func(q *session) ([]Wait, error) { return q.waits(run), nil })
-}
-
-func (q *session) waits(run string) []Wait {
-	return all(q, scanWait, selectWaits+`run = $1 ORDER BY create_time, slot`, run)
+func (tn Tenant) Waits(ctx context.Context, run string) ([]Wait, error) {
+	return read(ctx, tn.store, func(q *session) ([]Wait, error) {
+		return all(q, scanWait, selectWaits+`tenant = $1 AND run = $2`+oldestWaitFirst, tn.name, run), nil
+	})
 }
 
 const (
 	// waitHead is the columns of a Wait but the last, its payload.
-	waitHead = `run, (SELECT subject FROM runs r WHERE r.id = run), (SELECT labels FROM runs r WHERE r.id = run),
+	waitHead = `tenant, run, (SELECT subject FROM runs r WHERE r.id = run), (SELECT labels FROM runs r WHERE r.id = run),
 		id, kind, request, attempt, target, toolset, tool_schema, file, line, col, create_time, due_time, last_error,
-		host, stream, cause, answer_time, answer`
+		who, host, stream, cause, answer_time, answer`
 	waitColumns = waitHead + `, payload`
 	selectWaits = `SELECT ` + waitColumns + ` FROM waits WHERE `
+
+	oldestWaitFirst = ` ORDER BY create_time, slot`
 )
 
 func scanWait(scan row) (w Wait) {
 	var a Answer
-	scan(&w.Run, &w.Subject, &w.Labels,
+	scan(&w.Tenant, &w.Run, &w.Subject, &w.Labels,
 		&w.ID, (*string)(&w.Kind), &w.Key, &w.Attempt, &w.Target, &w.Toolset, &w.Schema, &w.File, &w.Line, &w.Column, &w.CreateTime, &w.DueTime, &w.LastError,
-		&w.Claimant.Host, &w.Claimant.Stream, (*string)(&a.Cause), &a.Time, &a.Payload, &w.Payload)
+		&w.Claimant.Who, &w.Claimant.Host, &w.Claimant.Stream, (*string)(&a.Cause), &a.Time, &a.Payload, &w.Payload)
 	if a.Cause != "" {
 		w.Answer = &a
 	}
@@ -190,7 +193,7 @@ func scanWait(scan row) (w Wait) {
 }
 
 // openWait adds a wait, made at the given time unless it has its own.
-func (t *tx) openWait(run string, w *Wait, created time.Time) {
+func (t *tx) openWait(tenant, run string, w *Wait, created time.Time) {
 	if !w.CreateTime.IsZero() {
 		created = w.CreateTime
 	}
@@ -199,15 +202,15 @@ func (t *tx) openWait(run string, w *Wait, created time.Time) {
 		replica = t.replica
 	}
 	t.exec(`INSERT INTO waits (run, slot, id, kind, request, attempt, target, toolset, tool_schema, file, line, col,
-			create_time, due_time, last_error, host, stream, replica, payload)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+			create_time, due_time, last_error, host, stream, replica, payload, tenant, who)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)`,
 		run, slot(w.ID), w.ID, string(w.Kind), w.Key, w.Attempt, w.Target, w.Toolset, w.Schema, w.File, w.Line, w.Column,
-		created, w.DueTime, w.LastError, w.Claimant.Host, w.Claimant.Stream, replica, w.Payload)
+		created, w.DueTime, w.LastError, w.Claimant.Host, w.Claimant.Stream, replica, w.Payload, tenant, w.Claimant.Who)
 	switch {
 	case w.Kind == ApprovalWait:
-		t.openApproval(run, w, created)
+		t.openApproval(tenant, run, w, created)
 	case w.Toolset != "" && w.Claimant.Host == "":
-		t.tell(ToolsetTopic(w.Toolset))
+		t.tell(toolsetTopic(tenant, w.Toolset))
 	}
 }
 
@@ -215,18 +218,18 @@ func (t *tx) openWait(run string, w *Wait, created time.Time) {
 func (t *tx) closeWaits(condition string, args ...any) {
 	closed := all(&t.session, func(scan row) (w Wait) {
 		var cause Cause
-		if scan(&w.Run, &w.Kind, &w.Key, &w.Claimant.Host, &cause); cause != "" {
+		if scan(&w.Tenant, &w.Run, &w.Kind, &w.Key, &w.Claimant.Host, &cause); cause != "" {
 			w.Answer = &Answer{Cause: cause}
 		}
 		return w
-	}, `DELETE FROM waits WHERE `+condition+` RETURNING run, kind, request, host, cause`, args...)
+	}, `DELETE FROM waits WHERE `+condition+` RETURNING tenant, run, kind, request, host, cause`, args...)
 	for _, w := range closed {
 		switch {
 		case w.Answer != nil:
 		case w.Kind == ApprovalWait:
 			t.record(&w, Decision{Verdict: Withdrawn, Time: now()})
 		case w.Claimant.Host != "":
-			t.tell(HostTopic(w.Claimant.Host))
+			t.tell(hostTopic(w.Tenant, w.Claimant.Host))
 		}
 	}
 }

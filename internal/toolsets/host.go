@@ -83,8 +83,8 @@ type recording struct {
 }
 
 // Register stores a toolset's definitions, which must be free of mistakes, and returns its new
-// host. That must then be closed.
-func (r *Registry) Register(ctx context.Context, m *kediv1.Register) (*Host, error) {
+// host, which has logged in as who. That must then be closed.
+func (r *Registry) Register(ctx context.Context, who string, m *kediv1.Register) (*Host, error) {
 	toolset := &kediv1.Toolset{Tools: m.Tools, Types: m.Types}
 	payload, digest, err := encode(toolset)
 	if err != nil {
@@ -96,7 +96,7 @@ func (r *Registry) Register(ctx context.Context, m *kediv1.Register) (*Host, err
 	}
 	h := &Host{
 		registry: r,
-		claimant: store.Claimant{Host: cmp.Or(m.ProcessId, rand.Text()), Stream: rand.Text()},
+		claimant: store.Claimant{Who: who, Host: cmp.Or(m.ProcessId, rand.Text()), Stream: rand.Text()},
 		scope:    store.Scope{Toolset: strings.TrimPrefix(m.Toolset, Prefix), Schemas: schemas},
 		capacity: cmp.Or(int(m.Capacity), defaultCapacity),
 		results:  make(chan Result),
@@ -150,9 +150,9 @@ func (h *Host) Serve(ctx context.Context, peer Peer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	offered, stop := h.registry.store.Watch(store.ToolsetTopic(h.scope.Toolset))
+	offered, stop := h.registry.store.Watch(h.registry.store.ToolsetTopic(h.scope.Toolset))
 	defer stop()
-	changed, stop := h.registry.store.Watch(store.HostTopic(h.claimant.Host))
+	changed, stop := h.registry.store.Watch(h.registry.store.HostTopic(h.claimant.Host))
 	defer stop()
 
 	ticks := time.NewTicker(recheck)
@@ -241,7 +241,7 @@ func (h *Host) reclaim(ctx context.Context) error {
 // check withdraws the calls that have ended without the host's answer, and takes on any that
 // another stream of its process has.
 func (h *Host) check(ctx context.Context) error {
-	waits, err := h.registry.store.Claimed(ctx, h.claimant.Host, h.scope)
+	waits, err := h.registry.store.Claimed(ctx, h.claimant, h.scope)
 	if err != nil {
 		return err
 	}

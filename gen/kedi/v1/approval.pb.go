@@ -371,7 +371,9 @@ type ApprovalRequest struct {
 	// The name of the toolset that serves the tool, if one does.
 	Toolset string `protobuf:"bytes,17,opt,name=toolset,proto3" json:"toolset,omitempty"`
 	// The operator's name for the MCP server that serves the tool, if one does.
-	McpServer     string `protobuf:"bytes,18,opt,name=mcp_server,json=mcpServer,proto3" json:"mcp_server,omitempty"`
+	McpServer string `protobuf:"bytes,18,opt,name=mcp_server,json=mcpServer,proto3" json:"mcp_server,omitempty"`
+	// The name of whoever started the run.
+	Caller        string `protobuf:"bytes,19,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -532,6 +534,13 @@ func (x *ApprovalRequest) GetMcpServer() string {
 	return ""
 }
 
+func (x *ApprovalRequest) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
 // One of the operator's rules, as it bears on a call.
 type Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -617,7 +626,8 @@ type ApprovalDecision struct {
 	Arguments string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// Told to the model.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Who decides, for the record. The daemon takes the client's word. On Run it is "caller" if omitted.
+	// Who decides, for the record. Only a daemon that checks no credentials heeds it, and on Run takes
+	// "caller" if it is omitted. Any other records the name that the credentials give.
 	Decider       string `protobuf:"bytes,5,opt,name=decider,proto3" json:"decider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -810,7 +820,7 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\x88\x05\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\xa0\x05\n" +
 	"\x0fApprovalRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\ftool_call_id\x18\x02 \x01(\tR\n" +
@@ -834,7 +844,8 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\x05rules\x18\x10 \x03(\v2\r.kedi.v1.RuleR\x05rules\x12\x18\n" +
 	"\atoolset\x18\x11 \x01(\tR\atoolset\x12\x1d\n" +
 	"\n" +
-	"mcp_server\x18\x12 \x01(\tR\tmcpServer\x1a9\n" +
+	"mcp_server\x18\x12 \x01(\tR\tmcpServer\x12\x16\n" +
+	"\x06caller\x18\x13 \x01(\tR\x06caller\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +

@@ -255,7 +255,9 @@ type StoredProgram struct {
 	// The program as it was given. Only GetProgram returns it.
 	Program *Program `protobuf:"bytes,3,opt,name=program,proto3" json:"program,omitempty"`
 	// When the revision was stored.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// The name of whoever stored it.
+	Author        string `protobuf:"bytes,5,opt,name=author,proto3" json:"author,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +318,13 @@ func (x *StoredProgram) GetCreateTime() *timestamppb.Timestamp {
 		return x.CreateTime
 	}
 	return nil
+}
+
+func (x *StoredProgram) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
 }
 
 // The request of CreateProgram.
@@ -599,13 +608,14 @@ const file_kedi_v1_program_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12+\n" +
 	"\x11parameters_schema\x18\x03 \x01(\tR\x10parametersSchema\x12#\n" +
-	"\rresult_schema\x18\x04 \x01(\tR\fresultSchema\"\xa8\x01\n" +
+	"\rresult_schema\x18\x04 \x01(\tR\fresultSchema\"\xc0\x01\n" +
 	"\rStoredProgram\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x05R\brevision\x12*\n" +
 	"\aprogram\x18\x03 \x01(\v2\x10.kedi.v1.ProgramR\aprogram\x12;\n" +
 	"\vcreate_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\x94\x01\n" +
+	"createTime\x12\x16\n" +
+	"\x06author\x18\x05 \x01(\tR\x06author\"\x94\x01\n" +
 	"\x14CreateProgramRequest\x12H\n" +
 	"\n" +
 	"program_id\x18\x01 \x01(\tB)\xbaH&r$2\"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\tprogramId\x122\n" +

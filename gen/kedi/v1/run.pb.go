@@ -203,7 +203,9 @@ type Run struct {
 	// The replica that holds it, if one does.
 	Replica string `protobuf:"bytes,17,opt,name=replica,proto3" json:"replica,omitempty"`
 	// What it waits for: the oldest first, and up to 500.
-	Waits         []*Wait `protobuf:"bytes,18,rep,name=waits,proto3" json:"waits,omitempty"`
+	Waits []*Wait `protobuf:"bytes,18,rep,name=waits,proto3" json:"waits,omitempty"`
+	// The name of whoever started it.
+	Caller        string `protobuf:"bytes,19,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +364,13 @@ func (x *Run) GetWaits() []*Wait {
 		return x.Waits
 	}
 	return nil
+}
+
+func (x *Run) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
 }
 
 // Something that a run has asked for, and has no answer to.
@@ -659,7 +668,7 @@ var File_kedi_v1_run_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x11kedi/v1/run.proto\x12\akedi.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kedi/v1/failure.proto\"\x8c\a\n" +
+	"\x11kedi/v1/run.proto\x12\akedi.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15kedi/v1/failure.proto\"\xa4\a\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.kedi.v1.Run.StateR\x05state\x12%\n" +
@@ -682,7 +691,8 @@ const file_kedi_v1_run_proto_rawDesc = "" +
 	"\x05usage\x18\x0f \x01(\v2\x0e.kedi.v1.UsageR\x05usage\x12#\n" +
 	"\rlast_sequence\x18\x10 \x01(\x03R\flastSequence\x12\x18\n" +
 	"\areplica\x18\x11 \x01(\tR\areplica\x12#\n" +
-	"\x05waits\x18\x12 \x03(\v2\r.kedi.v1.WaitR\x05waits\x1a9\n" +
+	"\x05waits\x18\x12 \x03(\v2\r.kedi.v1.WaitR\x05waits\x12\x16\n" +
+	"\x06caller\x18\x13 \x01(\tR\x06caller\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x01\n" +

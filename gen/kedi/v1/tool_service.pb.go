@@ -581,7 +581,9 @@ type ToolHost struct {
 	// As in its Register.
 	Capacity int32 `protobuf:"varint,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	// Whether it registered other definitions than the latest.
-	Outdated      bool `protobuf:"varint,4,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	Outdated bool `protobuf:"varint,4,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	// The name that its credentials give.
+	Identity      string `protobuf:"bytes,5,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -642,6 +644,13 @@ func (x *ToolHost) GetOutdated() bool {
 		return x.Outdated
 	}
 	return false
+}
+
+func (x *ToolHost) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
 }
 
 // The request of ListToolsets.
@@ -797,13 +806,14 @@ const file_kedi_v1_tool_service_proto_rawDesc = "" +
 	"\x05types\x18\x03 \x03(\v2\r.kedi.v1.TypeR\x05types\x12'\n" +
 	"\x05hosts\x18\x04 \x03(\v2\x11.kedi.v1.ToolHostR\x05hosts\x12;\n" +
 	"\vupdate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"{\n" +
+	"updateTime\"\x97\x01\n" +
 	"\bToolHost\x12\x1d\n" +
 	"\n" +
 	"process_id\x18\x01 \x01(\tR\tprocessId\x12\x18\n" +
 	"\areplica\x18\x02 \x01(\tR\areplica\x12\x1a\n" +
 	"\bcapacity\x18\x03 \x01(\x05R\bcapacity\x12\x1a\n" +
-	"\boutdated\x18\x04 \x01(\bR\boutdated\"d\n" +
+	"\boutdated\x18\x04 \x01(\bR\boutdated\x12\x1a\n" +
+	"\bidentity\x18\x05 \x01(\tR\bidentity\"d\n" +
 	"\x13ListToolsetsRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +

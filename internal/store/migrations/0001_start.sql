@@ -1,4 +1,5 @@
 -- Both databases run this text: see dialect.ddl. Times are Unix microseconds, and 0 is none.
+-- Names are unique within a tenant. The IDs of runs, replicas and streams are ours, and unique among all.
 
 -- A release that knows fewer migrations than this must not use the database.
 CREATE TABLE schema_floor (version BIGINT NOT NULL);
@@ -10,28 +11,34 @@ CREATE TABLE replicas (
 );
 
 CREATE TABLE sources (
-    digest TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    digest TEXT NOT NULL,
     use_time BIGINT NOT NULL,
-    bytes BYTEA
+    bytes BYTEA,
+    PRIMARY KEY (tenant, digest)
 );
 
 CREATE TABLE programs (
-    name TEXT PRIMARY KEY,
-    latest BIGINT NOT NULL
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    latest BIGINT NOT NULL,
+    PRIMARY KEY (tenant, name)
 );
 
 CREATE TABLE revisions (
+    tenant TEXT NOT NULL,
     program TEXT NOT NULL,
     number BIGINT NOT NULL,
     source TEXT NOT NULL,
     who TEXT NOT NULL,
     create_time BIGINT NOT NULL,
-    PRIMARY KEY (program, number)
+    PRIMARY KEY (tenant, program, number)
 );
-CREATE INDEX revisions_by_source ON revisions (source);
+CREATE INDEX revisions_by_source ON revisions (source, tenant);
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
     state TEXT NOT NULL,
     replica TEXT NOT NULL,
     epoch BIGINT NOT NULL,
@@ -52,16 +59,18 @@ CREATE TABLE runs (
     create_time BIGINT NOT NULL,
     update_time BIGINT NOT NULL,
     end_time BIGINT NOT NULL DEFAULT 0,
+    caller BYTEA,
     labels BYTEA,
     cancel BYTEA,
     usage BYTEA,
     status BYTEA,
     outcome BYTEA
 );
-CREATE UNIQUE INDEX runs_by_request ON runs (request_id) WHERE request_id <> '';
-CREATE INDEX runs_by_state ON runs (state, id);
-CREATE INDEX runs_by_subject ON runs (subject, id) WHERE subject <> '';
-CREATE INDEX runs_by_source ON runs (source);
+CREATE UNIQUE INDEX runs_by_request ON runs (tenant, request_id) WHERE request_id <> '';
+CREATE INDEX runs_by_tenant ON runs (tenant, id);
+CREATE INDEX runs_by_state ON runs (state, tenant, id);
+CREATE INDEX runs_by_subject ON runs (tenant, subject, id) WHERE subject <> '';
+CREATE INDEX runs_by_source ON runs (source, tenant);
 CREATE INDEX runs_by_end ON runs (end_time) WHERE end_time > 0;
 
 -- Apart from runs, because SQLite writes a whole row at each update.
@@ -72,9 +81,10 @@ CREATE TABLE specs (
 
 -- label is a digest of a key and its value.
 CREATE TABLE labels (
+    tenant TEXT NOT NULL,
     label TEXT NOT NULL,
     run TEXT NOT NULL,
-    PRIMARY KEY (label, run)
+    PRIMARY KEY (tenant, label, run)
 ) /* WITHOUT ROWID */;
 
 -- One row holds the events and journal entries of one commit.
@@ -89,6 +99,7 @@ CREATE TABLE commits (
 
 -- slot is id, or a digest of it if it is too long for an index.
 CREATE TABLE waits (
+    tenant TEXT NOT NULL,
     run TEXT NOT NULL,
     slot TEXT NOT NULL,
     id TEXT NOT NULL,
@@ -104,6 +115,7 @@ CREATE TABLE waits (
     create_time BIGINT NOT NULL,
     due_time BIGINT NOT NULL,
     last_error TEXT NOT NULL,
+    who TEXT NOT NULL,
     host TEXT NOT NULL,
     stream TEXT NOT NULL,
     -- The replica that has the host's stream, and by the database's clock, since when none has.
@@ -115,12 +127,13 @@ CREATE TABLE waits (
     payload BYTEA,
     PRIMARY KEY (run, slot)
 );
-CREATE INDEX waits_to_claim ON waits (toolset, create_time) WHERE toolset <> '' AND host = '' AND cause = '';
+CREATE INDEX waits_to_claim ON waits (tenant, toolset, create_time) WHERE toolset <> '' AND host = '' AND cause = '';
 CREATE INDEX waits_by_host ON waits (host) WHERE host <> '' AND cause = '';
 CREATE INDEX waits_detached ON waits (detach_time) WHERE detach_time > 0 AND cause = '';
 
 -- place is unique, and sorts by create_time.
 CREATE TABLE approvals (
+    tenant TEXT NOT NULL,
     run TEXT NOT NULL,
     slot TEXT NOT NULL,
     id TEXT NOT NULL,
@@ -140,19 +153,22 @@ CREATE TABLE approvals (
     payload BYTEA,
     PRIMARY KEY (run, slot)
 );
-CREATE INDEX approvals_by_place ON approvals (place);
-CREATE INDEX approvals_by_verdict ON approvals (verdict, place);
+CREATE INDEX approvals_by_place ON approvals (tenant, place);
+CREATE INDEX approvals_by_verdict ON approvals (verdict, tenant, place);
 
 CREATE TABLE definitions (
+    tenant TEXT NOT NULL,
     toolset TEXT NOT NULL,
     digest TEXT NOT NULL,
     register_time BIGINT NOT NULL,
     payload BYTEA,
-    PRIMARY KEY (toolset, digest)
+    PRIMARY KEY (tenant, toolset, digest)
 );
 
 CREATE TABLE hosts (
     stream TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    who TEXT NOT NULL,
     host TEXT NOT NULL,
     toolset TEXT NOT NULL,
     digest TEXT NOT NULL,
@@ -160,21 +176,24 @@ CREATE TABLE hosts (
     replica TEXT NOT NULL,
     connect_time BIGINT NOT NULL
 );
-CREATE INDEX hosts_by_toolset ON hosts (toolset);
+CREATE INDEX hosts_by_toolset ON hosts (tenant, toolset);
 
 CREATE TABLE conversations (
-    name TEXT PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
     open_run TEXT NOT NULL,
     last_turn BIGINT NOT NULL DEFAULT 0,
     create_time BIGINT NOT NULL,
-    update_time BIGINT NOT NULL
+    update_time BIGINT NOT NULL,
+    PRIMARY KEY (tenant, name)
 );
 
 CREATE TABLE turns (
+    tenant TEXT NOT NULL,
     conversation TEXT NOT NULL,
     number BIGINT NOT NULL,
     run TEXT NOT NULL,
     create_time BIGINT NOT NULL,
     payload BYTEA,
-    PRIMARY KEY (conversation, number)
+    PRIMARY KEY (tenant, conversation, number)
 );

@@ -9,9 +9,11 @@ import (
 	"github.com/kedid/kedid/internal/store/storetest"
 )
 
-func eachStore(b *testing.B, bench func(*testing.B, *store.Store)) {
-	b.Run("sqlite", func(b *testing.B) { bench(b, storetest.Open(b, store.Config{Dir: b.TempDir()})) })
-	b.Run("postgres", func(b *testing.B) { bench(b, storetest.Open(b, store.Config{URL: pgtest.Database(b)})) })
+func eachStore(b *testing.B, bench func(*testing.B, storetest.Store)) {
+	b.Run("sqlite", func(b *testing.B) { bench(b, storetest.WithTenant(storetest.Open(b, store.Config{Dir: b.TempDir()}))) })
+	b.Run("postgres", func(b *testing.B) {
+		bench(b, storetest.WithTenant(storetest.Open(b, store.Config{URL: pgtest.Database(b)})))
+	})
 }
 
 func inParallel(b *testing.B, f func() error) {
@@ -26,7 +28,7 @@ func inParallel(b *testing.B, f func() error) {
 }
 
 // shortRun makes the writes of a run with two model requests and a tool call between them.
-func shortRun(ctx context.Context, s *store.Store) error {
+func shortRun(ctx context.Context, s storetest.Store) error {
 	payload := make([]byte, 500)
 	entries, events := [][]byte{payload}, []store.Event{{Payload: payload}}
 	claimed := call("1")
@@ -45,7 +47,7 @@ func shortRun(ctx context.Context, s *store.Store) error {
 }
 
 func BenchmarkRun(b *testing.B) {
-	eachStore(b, func(b *testing.B, s *store.Store) {
+	eachStore(b, func(b *testing.B, s storetest.Store) {
 		b.Run("alone", func(b *testing.B) {
 			for b.Loop() {
 				ok(b, shortRun(b.Context(), s))
@@ -57,7 +59,7 @@ func BenchmarkRun(b *testing.B) {
 
 // BenchmarkList looks for one old run among many. Each filter should cost no more than none.
 func BenchmarkList(b *testing.B) {
-	eachStore(b, func(b *testing.B, s *store.Store) {
+	eachStore(b, func(b *testing.B, s storetest.Store) {
 		add := func(word string, state store.State) error {
 			return third(s.CreateRun(b.Context(), store.NewRun{
 				ID: store.NewID(), Source: source, Subject: word, Labels: map[string]string{"k": word}, First: &store.Commit{State: state},

@@ -61,9 +61,7 @@ func (r *replica) served() (words []string) {
 func TestToolsetRollout(t *testing.T) {
 	pairs(t, func(t *testing.T, a, b *replica) {
 		is(t, second(a.Toolset(t.Context(), "billing")), store.ErrNotFound)
-		hints := b.watch(store.ToolsetsTopic)
 		ok(t, a.Register(t.Context(), "billing", "1", []byte("v1"), host("ann")))
-		receive(t, hints)
 		ok(t, b.Register(t.Context(), "billing", "1", []byte("v1"), host("bob")))
 		ok(t, b.Register(t.Context(), "billing", "2", []byte("v2"), host("cy")))
 		equal(t, a.served(), []string{"v2", "cy", "v1", "ann", "bob"})
@@ -104,7 +102,7 @@ func TestRetention(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, config store.Config) {
 		config.Retention = 2 * time.Second
 		// Retention runs first when the store is started.
-		r := &replica{Store: storetest.Open(t, config), t: t}
+		r := &replica{Store: storetest.WithTenant(storetest.Open(t, config)), t: t}
 		finish := func(digest string) {
 			r.create(store.NewRun{Source: named(digest), First: &store.Commit{State: store.Succeeded}})
 		}

@@ -57,7 +57,7 @@ func runChild(encoded string) error {
 	}
 	claimed := call("1")
 	claimed.Claimant = host("ann").Claimant
-	_, lease, err := s.CreateRun(ctx, store.NewRun{ID: store.NewID(), Source: source, First: &store.Commit{Open: []store.Wait{claimed}}})
+	_, lease, err := s.Tenant(storetest.Tenant).CreateRun(ctx, store.NewRun{ID: store.NewID(), Source: source, First: &store.Commit{Open: []store.Wait{claimed}}})
 	if err != nil {
 		return err
 	}

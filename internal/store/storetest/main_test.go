@@ -23,7 +23,7 @@ var source = store.Source{Digest: "digest", Bytes: []byte(">> Say hello.")}
 
 // A replica is a started store, and its Runner.
 type replica struct {
-	*store.Store
+	storetest.Store
 	t       *testing.T
 	resumed chan store.Lease
 	full    atomic.Bool
@@ -35,7 +35,7 @@ func (r *replica) Resume(lease store.Lease) { r.resumed <- lease }
 func start(t *testing.T, config store.Config) *replica {
 	t.Helper()
 	config.Log = zaptest.NewLogger(t, zaptest.Level(zap.WarnLevel))
-	r := &replica{Store: storetest.Open(t, config), t: t, resumed: make(chan store.Lease, 1000)}
+	r := &replica{Store: storetest.WithTenant(storetest.Open(t, config)), t: t, resumed: make(chan store.Lease, 1000)}
 	ok(t, r.Start(t.Context(), r))
 	return r
 }

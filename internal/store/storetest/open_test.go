@@ -42,7 +42,7 @@ func TestNewerSchema(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, config store.Config) {
 		ok(t, storetest.Open(t, config).Close())
 		db := behind(t, config)
-		ok(t, second(db.Exec(`ALTER TABLE runs ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
+		ok(t, second(db.Exec(`ALTER TABLE runs ADD COLUMN region TEXT NOT NULL DEFAULT '';
 			INSERT INTO schema_versions (version_id, is_applied) VALUES (1000, true);
 			INSERT INTO river_migration (line, version) VALUES ('main', 1000)`)))
 		r := start(t, config)
@@ -66,7 +66,7 @@ func TestDataFolder(t *testing.T) {
 	}
 	ok(t, s.Close())
 	is(t, s.Ping(t.Context()), store.ErrClosed)
-	is(t, s.DeleteRun(t.Context(), "r"), store.ErrClosed)
+	is(t, s.Tenant("acme").DeleteRun(t.Context(), "r"), store.ErrClosed)
 	ok(t, storetest.Open(t, config).Ping(t.Context()))
 }
 

@@ -29,3 +29,20 @@ func Open(t testing.TB, config store.Config) *store.Store {
 	})
 	return s
 }
+
+// Tenant is the one whose part a Store has.
+const Tenant = "acme"
+
+// A Store has the methods of both a store and a tenant, for the tests that need only one tenant.
+type Store struct {
+	*store.Store
+	store.Tenant
+}
+
+// WithTenant returns s together with its Tenant.
+func WithTenant(s *store.Store) Store { return Store{s, s.Tenant(Tenant)} }
+
+// Watch is the same in both.
+func (s Store) Watch(topics ...store.Topic) (hints <-chan struct{}, stop func()) {
+	return s.Store.Watch(topics...)
+}

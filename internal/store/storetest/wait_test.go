@@ -123,7 +123,7 @@ func TestFullReplicaQueuesAWake(t *testing.T) {
 
 func TestEachCallIsClaimedOnce(t *testing.T) {
 	pairs(t, func(t *testing.T, a, b *replica) {
-		hints := b.watch(store.ToolsetTopic("billing"))
+		hints := b.watch(b.ToolsetTopic("billing"))
 		var want []string
 		for i := range 40 {
 			want = append(want, fmt.Sprintf("%02d", i))
@@ -197,7 +197,7 @@ func TestHostComesBackOrIsGone(t *testing.T) {
 
 		equal(t, receive(t, r.resumed), next(leases[1]))
 		equal(t, r.waits(leases[1].Run)[0].Answer.Cause, store.HostGone)
-		waits, err = r.Claimed(t.Context(), "h", billing)
+		waits, err = r.Claimed(t.Context(), store.Claimant{Host: "h"}, billing)
 		ok(t, err)
 		equal(t, ids(waits), []string{"1"})
 	})
@@ -207,10 +207,10 @@ func TestHostHearsOfAWithdrawal(t *testing.T) {
 	pairs(t, func(t *testing.T, a, b *replica) {
 		lease := a.waiting(store.Running, call("1"), call("2"))
 		ok(t, second(b.Claim(t.Context(), store.Claimant{Host: "h"}, store.Scope{Run: lease.Run}, 2)))
-		hints := b.watch(store.HostTopic("h"))
+		hints := b.watch(b.HostTopic("h"))
 		a.commit(store.Commit{Lease: lease, Number: 2, Close: []string{"1"}})
 		receive(t, hints)
-		waits, err := b.Claimed(t.Context(), "h", store.Scope{Run: lease.Run})
+		waits, err := b.Claimed(t.Context(), store.Claimant{Host: "h"}, store.Scope{Run: lease.Run})
 		ok(t, err)
 		equal(t, ids(waits), []string{"2"})
 	})
@@ -218,14 +218,14 @@ func TestHostHearsOfAWithdrawal(t *testing.T) {
 
 func TestApprovalRecord(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
-		hints := r.watch(store.ApprovalsTopic)
+		hints := r.watch(r.ApprovalsTopic())
 		lease := r.waiting(store.Running, ask("1"))
 		receive(t, hints)
 		check := func(want store.Decision) {
 			t.Helper()
 			got, err := r.Approval(t.Context(), lease.Run, "approval")
 			ok(t, err)
-			equal(t, got, store.Approval{Run: lease.Run, ID: "approval", Tool: "refund", Arguments: ask("").Arguments, Decision: want}, anyTime)
+			equal(t, got, store.Approval{Run: lease.Run, Caller: r.run(lease.Run).Caller, ID: "approval", Tool: "refund", Arguments: ask("").Arguments, Decision: want}, anyTime)
 			equal(t, got.Decision.Time.IsZero(), want.Verdict == store.Pending)
 		}
 		is(t, third(r.Answer(t.Context(), store.Answering{Run: lease.Run, ID: "1"})), store.ErrInvalid)

@@ -35,6 +35,7 @@ type Config struct {
 	UnsafePython bool   `help:"Run Python without the sandbox. Any caller then has this process's rights."`
 
 	Access  `embed:"" group:"Access"`
+	Web     `embed:"" group:"Console"`
 	Storage `embed:"" group:"Storage"`
 
 	MCPConfig         string        `group:"MCP" name:"mcp-config" help:"File that lists, as mcpServers in JSON, the servers that programs may use." placeholder:"FILE"`

@@ -30,6 +30,7 @@ const farewell = 2 * time.Second
 // A Daemon serves the API once.
 type Daemon struct {
 	door
+	web       Web
 	log       *zap.Logger
 	drain     time.Duration
 	heartbeat time.Duration
@@ -63,7 +64,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		return nil, err
 	}
 
-	d := &Daemon{door: entrance, log: log, models: models, drain: config.Drain, heartbeat: config.Heartbeat}
+	d := &Daemon{door: entrance, web: config.Web, log: log, models: models, drain: config.Drain, heartbeat: config.Heartbeat}
 	if !config.local {
 		if err := d.openStore(config.Storage); err != nil {
 			return nil, err
@@ -136,11 +137,16 @@ func Listen(address string) (net.Listener, error) {
 // lets the ephemeral ones finish for as long as Config.Drain, and returns once all has stopped.
 // It closes the listener.
 func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
+	var site *site
 	err := d.access.permit(listener.Addr())
+	if err == nil {
+		site, err = d.openSite(listener.Addr())
+	}
 	if err == nil && d.store != nil {
 		err = d.store.Start(context.WithoutCancel(ctx), d.runs)
 	}
 	if err != nil {
+		site.close()
 		d.stop()
 		return errors.Join(err, listener.Close(), d.close())
 	}
@@ -155,6 +161,7 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 			err = nil
 		}
 	})
+	tasks.Go(func() { d.serveSite(site) })
 	tasks.Go(func() { d.watchAccess(ctx) })
 	if d.store != nil {
 		tasks.Go(func() { d.watchStore(ctx) })

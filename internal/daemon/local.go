@@ -46,12 +46,7 @@ func StartLocal(dir string) (*Local, error) {
 		return nil, err
 	}
 
-	pipe := bufconn.Listen(64 << 10)
-	conn, err := grpc.NewClient("passthrough:///kedid",
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(server.MaxMessageBytes)),
-	)
+	pipe, conn, err := newPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +54,17 @@ func StartLocal(dir string) (*Local, error) {
 	l := &Local{Conn: conn, stop: stop, served: make(chan error, 1)}
 	go func() { l.served <- d.Serve(ctx, pipe) }()
 	return l, nil
+}
+
+// newPipe returns a listener that only this process can reach, and a connection to it.
+func newPipe() (net.Listener, *grpc.ClientConn, error) {
+	pipe := bufconn.Listen(64 << 10)
+	conn, err := grpc.NewClient("passthrough:///kedid",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(server.MaxMessageBytes)),
+	)
+	return pipe, conn, err
 }
 
 // Close cancels what still runs, and returns once the daemon and its Python have stopped.

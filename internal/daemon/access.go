@@ -90,7 +90,7 @@ func openDoor(config Config, log *zap.Logger) (d door, err error) {
 		return door{}, err
 	}
 	if d.certs != nil {
-		return door{}, errors.New("TLS is not supported yet")
+		d.tls = d.certs.Config()
 	}
 	if d.auth, err = d.access.openCredentials(log); err != nil {
 		return door{}, err
@@ -105,7 +105,10 @@ func openDoor(config Config, log *zap.Logger) (d door, err error) {
 // guard returns config with the door's part filled in.
 func (d *door) guard(config server.Config) server.Config {
 	if d.auth != nil {
-		config.Authenticate = d.authenticate
+		config.Authenticate, config.CredentialsChanged = d.authenticate, d.auth.Changed
+	}
+	if d.certs != nil {
+		config.Transport = exceptPipes{d.certs.Credentials()}
 	}
 	return config
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"reflect"
 	"strings"
 	"time"
 
@@ -59,17 +60,20 @@ var probes = map[string]bool{
 	grpc_health_v1.Health_Watch_FullMethodName: true,
 }
 
-// A doorman lets in the calls that their callers' roles permit. It is Config.Authenticate.
-type doorman func(context.Context) (identity.Identity, error)
+// A doorman lets in the calls that their callers' roles permit.
+type doorman struct {
+	authenticate func(context.Context) (identity.Identity, error)
+	changed      func() <-chan struct{} // nil if the answers never do
+}
 
 func anyone(context.Context) (identity.Identity, error) { return identity.Anyone(), nil }
 
 // admit returns ctx with its caller's identity.
-func (authenticate doorman) admit(ctx context.Context, method string) (context.Context, error) {
+func (d doorman) admit(ctx context.Context, method string) (context.Context, error) {
 	if probes[method] {
 		return ctx, nil
 	}
-	who, err := authenticate(ctx)
+	who, err := d.authenticate(ctx)
 	if _, isStatus := status.FromError(err); !isStatus {
 		return nil, fault.New(unauthenticated, "%v", err)
 	} else if err != nil {
@@ -92,26 +96,34 @@ func (authenticate doorman) admit(ctx context.Context, method string) (context.C
 	return identity.NewContext(ctx, who), nil
 }
 
-func (authenticate doorman) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	ctx, err := authenticate.admit(ctx, info.FullMethod)
+func (d doorman) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	ctx, err := d.admit(ctx, info.FullMethod)
 	if err != nil {
 		return nil, err
 	}
 	return handler(ctx, request)
 }
 
-// stream also ends a stream when its credentials expire. To its handler that is a disconnect.
-func (authenticate doorman) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	ctx, err := authenticate.admit(stream.Context(), info.FullMethod)
+// stream also ends a stream when its credentials expire, are revoked or change their rights. To
+// its handler that is a disconnect.
+func (d doorman) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	var changed <-chan struct{}
+	if d.changed != nil && !probes[info.FullMethod] {
+		changed = d.changed() // Before the check, so that no change can fall between the two.
+	}
+	ctx, err := d.admit(stream.Context(), info.FullMethod)
 	if err != nil {
 		return err
 	}
-	if expires := identity.FromContext(ctx).Expires; !expires.IsZero() {
+	if who := identity.FromContext(ctx); changed != nil || !who.Expires.IsZero() {
 		// Not a deadline, which a run would report as its own.
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
 		defer cancel(nil)
-		defer time.AfterFunc(time.Until(expires), func() { cancel(errExpired()) }).Stop()
+		go func() {
+			d.await(ctx, who, changed)
+			cancel(errExpired())
+		}()
 	}
 	admitted := admittedStream{stream, ctx}
 	if err = handler(service, admitted); err != nil && admitted.expired() {
@@ -120,8 +132,29 @@ func (authenticate doorman) stream(service any, stream grpc.ServerStream, info *
 	return err
 }
 
+// await returns when ctx ends, or when the credentials in it no longer make their bearer who.
+func (d doorman) await(ctx context.Context, who identity.Identity, changed <-chan struct{}) {
+	var expiry <-chan time.Time
+	if !who.Expires.IsZero() {
+		expiry = time.After(time.Until(who.Expires))
+	}
+	for {
+		select {
+		case <-changed:
+		case <-expiry:
+			return
+		case <-ctx.Done():
+			return
+		}
+		changed = d.changed()
+		if now, err := d.authenticate(ctx); err != nil || !reflect.DeepEqual(now, who) {
+			return
+		}
+	}
+}
+
 func errExpired() error {
-	return fault.New(credentialsExpired, "the stream's credentials have expired; connect again with fresh ones")
+	return fault.New(credentialsExpired, "the stream's credentials have expired or changed; connect again with fresh ones")
 }
 
 // An admittedStream has its caller in its context, and carries nothing once that has expired.

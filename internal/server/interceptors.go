@@ -26,7 +26,7 @@ import (
 //  5. Validation of each message received, so that a handler sees only those that keep the rules.
 //  6. In a daemon with no store, refusal of the calls that need one.
 func interceptors(config Config) ([]grpc.ServerOption, error) {
-	log, door := config.Log, doorman(config.Authenticate)
+	log, door := config.Log, doorman{config.Authenticate, config.CredentialsChanged}
 	// One violation is enough to refuse a message, and a large one could hold millions.
 	validator, err := protovalidate.New(protovalidate.WithFailFast())
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -24,7 +25,7 @@ import (
 // MaxMessageBytes bounds a message in either direction. Clients must accept as much.
 const MaxMessageBytes = 16 << 20
 
-// Config is what a Server needs. Every field but Store and Authenticate is required.
+// Config is what a Server needs. Runs, Log and MaxStartWait are required.
 type Config struct {
 	Runs *runs.Manager
 	// Store is that of Runs. If it is nil, every run is ephemeral and nothing can be kept.
@@ -33,6 +34,11 @@ type Config struct {
 	// Authenticate says who makes a call, from the metadata and the peer in its context. Its error is
 	// shown to the caller as UNAUTHENTICATED, unless it is a status. If it is nil, all are identity.Anyone.
 	Authenticate func(context.Context) (identity.Identity, error)
+	// CredentialsChanged, if it is set, returns a channel that is closed when Authenticate may next
+	// answer differently. The open streams are then checked again.
+	CredentialsChanged func() <-chan struct{}
+	// Transport protects the connections. If it is nil they are in clear.
+	Transport credentials.TransportCredentials
 	// MaxStartWait is how long a stream may stay open without its first message.
 	MaxStartWait time.Duration
 }
@@ -61,6 +67,7 @@ func New(config Config) (*Server, error) {
 		return nil, fmt.Errorf("preparing the API's rules: %w", err)
 	}
 	options = append(options,
+		grpc.Creds(config.Transport),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.MaxSendMsgSize(MaxMessageBytes),

@@ -149,7 +149,7 @@ func (r *replica) begin(request Request) string {
 // reach waits until a run is in a state.
 func (r *replica) reach(id string, state store.State) store.Run {
 	r.t.Helper()
-	run, err := r.await(r.t.Context(), id, time.After(patience), func(run store.Run) (bool, error) {
+	run, err := r.await(r.t.Context(), r.store.Tenant, id, time.After(patience), func(run store.Run) (bool, error) {
 		return run.State == state || run.State.Finished(), nil
 	})
 	if err != nil || run.State != state {
@@ -160,7 +160,7 @@ func (r *replica) reach(id string, state store.State) store.Run {
 
 func (r *replica) decide(run string, id effect.ID, decision approval.Decision) {
 	r.t.Helper()
-	if _, err := r.Decide(r.t.Context(), run, id, decision, "ada"); err != nil {
+	if _, err := r.Decide(r.t.Context(), ada, run, id, decision); err != nil {
 		r.t.Fatal(err)
 	}
 }

@@ -33,7 +33,7 @@ func TestReplicasMigrateTogether(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(third(s.CreateRun(t.Context(), store.NewRun{ID: store.NewID(), Source: source})), s.Close())
+		return errors.Join(third(s.Tenant(storetest.Tenant).CreateRun(t.Context(), store.NewRun{ID: store.NewID(), Source: source})), s.Close())
 	})
 }
 

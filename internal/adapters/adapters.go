@@ -18,6 +18,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // Config is the operator's, or in `kedi run` the user's.
@@ -94,10 +95,11 @@ func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta
 		return nil, unknown("%s: %v", full, err)
 	}
 	if p.places != nil {
-		if err := p.places.Acquire(ctx, 1); err != nil {
+		tenant := identity.FromContext(ctx).Tenant
+		if err := p.places.Acquire(ctx, tenant); err != nil {
 			return nil, err
 		}
-		defer p.places.Release(1)
+		defer p.places.Release(tenant)
 	}
 
 	routed := *request
@@ -107,6 +109,15 @@ func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta
 		failure.Message = full + ": " + failure.Message
 	}
 	return reply, err
+}
+
+// Identify returns the provider and the name that a request's Model stands for, or nothing if it is unknown.
+func (r *Registry) Identify(model string) (provider, name string) {
+	p, name, err := r.resolve(cmp.Or(model, r.Default))
+	if err != nil {
+		return "", ""
+	}
+	return p.name, name
 }
 
 // Review implements model.Reviewer. It needs no key, and has nothing to say when no model is named.

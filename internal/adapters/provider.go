@@ -5,12 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/scripted"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/fair"
 )
 
 const scriptedAPI = "scripted"
@@ -24,8 +23,8 @@ type provider struct {
 	// configured is set if the operator has said anything of it, and problem if it cannot be called.
 	configured bool
 	problem    error
-	// places bounds its requests, which queue in order. Nil is no bound.
-	places *semaphore.Weighted
+	// places bounds its requests, for which tenants take turns. Nil is no bound.
+	places *fair.Semaphore
 }
 
 func (r *Registry) httpProvider(config Config, name, api string, e endpoint.Endpoint, problem error) *provider {

@@ -11,10 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/kedid/kedid/internal/adapters/tomlfile"
 	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/fair"
 )
 
 // settings is the operator's file of models.
@@ -100,7 +99,7 @@ func (r *Registry) addProvider(config Config, name string, s providerSettings) e
 	p := r.httpProvider(config, name, api, e, problem)
 	p.configured = true
 	if s.Concurrency > 0 {
-		p.places = semaphore.NewWeighted(int64(s.Concurrency))
+		p.places = fair.NewSemaphore(int(s.Concurrency))
 	}
 	r.providers[name] = p
 	return nil

@@ -25,11 +25,12 @@ const (
 
 // A Connection is an open MCP server. It is safe for concurrent use.
 type Connection struct {
-	name    string
-	log     *zap.Logger
-	link    link
-	session *sdk.ClientSession
-	tools   []model.Tool
+	name          string
+	log           *zap.Logger
+	recordContent bool
+	link          link
+	session       *sdk.ClientSession
+	tools         []model.Tool
 
 	stop    context.CancelFunc
 	release func()
@@ -119,7 +120,11 @@ func (c *Connection) Call(ctx context.Context, tool string, arguments json.RawMe
 		return nil, fault.New(fault.ToolFailed, "%s", refusal.Message)
 	}
 	if ctx.Err() == nil {
-		c.log.Warn("an MCP server did not answer", zap.String("server", c.name), zap.String("cause", c.cause(err)))
+		cause := zap.Skip()
+		if c.recordContent {
+			cause = zap.String("cause", c.cause(err))
+		}
+		c.log.Warn("an MCP server did not answer", zap.String("server", c.name), cause)
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); !sent || ok && dial.Op == "dial" {
 		return nil, fault.New(fault.ToolFailed, "the MCP server %s is gone, and the call was not sent", c.name)

@@ -8,12 +8,15 @@ import (
 	"net/url"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/zap"
 
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/fair"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // Config says which servers programs may use.
@@ -22,16 +25,20 @@ type Config struct {
 	Listed map[string]effect.Server
 	// AnyServer also permits whatever command or URL a program gives. It is for a user's own programs.
 	AnyServer bool
-	// MaxConnections bounds those that are open or still closing, over all runs.
+	// MaxConnections bounds those that are open or still closing, over all runs, as a fair.Pool does.
 	MaxConnections int
 	Log            *zap.Logger
+	// RecordContent logs what a server says as a call fails, which may quote the arguments.
+	RecordContent bool
 }
 
 // A Connector opens MCP servers. It is safe for concurrent use.
 type Connector struct {
 	config Config
 	client *sdk.Client
-	slots  chan struct{}
+
+	mu   sync.Mutex
+	open fair.Pool
 }
 
 // New returns a Connector.
@@ -42,7 +49,7 @@ func New(config Config) *Connector {
 		// Further rounds would send a call again, which was approved once.
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 	})
-	return &Connector{config: config, client: client, slots: make(chan struct{}, config.MaxConnections)}
+	return &Connector{config: config, client: client}
 }
 
 // Connect opens the server that a program asks for and lists its tools. When ctx ends the server
@@ -52,13 +59,12 @@ func (c *Connector) Connect(ctx context.Context, asked effect.Server) (*Connecti
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case c.slots <- struct{}{}:
-	default:
-		return nil, fault.Limit("max-mcp-connections", c.config.MaxConnections, "too many MCP servers are open")
+	release, err := c.admit(identity.FromContext(ctx).Tenant)
+	if err != nil {
+		return nil, err
 	}
 
-	conn := &Connection{name: label(asked), log: c.config.Log, release: func() { <-c.slots }}
+	conn := &Connection{name: label(asked), log: c.config.Log, recordContent: c.config.RecordContent, release: release}
 	if err := conn.open(ctx, c.client, server); err != nil {
 		_ = conn.Close() // Why it did not open matters more.
 		cause := conn.cause(err)
@@ -72,6 +78,20 @@ func (c *Connector) Connect(ctx context.Context, asked effect.Server) (*Connecti
 		return nil, fault.New(fault.ToolFailed, "the MCP server %s did not open: %s", conn.name, cause)
 	}
 	return conn, nil
+}
+
+func (c *Connector) admit(tenant string) (release func(), _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.open.Admits(tenant, c.config.MaxConnections) {
+		return nil, fault.Limit("max-mcp-connections", c.config.MaxConnections, "too many MCP servers are open")
+	}
+	c.open.Add(tenant, 1)
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.open.Add(tenant, -1)
+	}, nil
 }
 
 // label names a server without its arguments, path or query, where people put secrets.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/fair"
 )
 
 const (
@@ -17,7 +18,8 @@ const (
 	leastCharge = 5 << 20
 	// fillRate is about how many bytes one core can claim from the kernel in a second.
 	fillRate = 2 << 30
-	// reserveShare is the fraction, of slots and of memory, that is kept for Spec.Reserved.
+	// reserveShare is the fraction, of slots and of memory, that is kept for Spec.Reserved. Half
+	// of it may also go to tenants that others have crowded out.
 	reserveShare = 8
 )
 
@@ -33,11 +35,13 @@ type budget struct {
 
 	mu       sync.Mutex
 	accounts map[*account]struct{}
+	tenants  fair.Pool
 	used     int64
 }
 
 // An account is one worker's part of a budget.
 type account struct {
+	tenant string
 	worker *Worker // nil while it starts
 	files  int64   // count as memory, since temporary folders often are
 	charge int64
@@ -51,21 +55,24 @@ func newBudget(maxWorkers int, maxMemory int64) *budget {
 	}
 }
 
-func (b *budget) admit(spec Spec) (*account, error) {
-	a := &account{}
+func (b *budget) admit(tenant string, spec Spec) (*account, error) {
+	a := &account{tenant: tenant}
 	for _, data := range spec.Files {
 		a.files += int64(len(data))
 	}
 	a.charge = leastCharge + a.files
-	slots, memory := b.maxWorkers, b.maxMemory
-	if spec.Reserved {
-		slots += max(slots/reserveShare, 1)
-	} else {
-		memory -= memory / reserveShare
-	}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	slots, memory := b.maxWorkers, b.maxMemory
+	switch spare := max(slots/reserveShare, 1); {
+	case spec.Reserved:
+		slots += spare
+	case b.tenants.Total() > 0 && b.tenants.Modest(tenant):
+		slots, memory = slots+spare/2, memory-memory/reserveShare/2
+	default:
+		memory -= memory / reserveShare
+	}
 	if b.maxWorkers > 0 && len(b.accounts) >= slots {
 		return nil, fault.Crowded("max-python-workers", b.maxWorkers, "too many runs are using Python")
 	}
@@ -73,6 +80,7 @@ func (b *budget) admit(spec Spec) (*account, error) {
 		return nil, fault.Crowded("max-python-total-memory", b.maxMemory, "the runs that use Python leave no memory for another")
 	}
 	b.accounts[a] = struct{}{}
+	b.tenants.Add(tenant, 1)
 	b.used += a.charge
 	select {
 	case b.admitted <- struct{}{}:
@@ -91,7 +99,14 @@ func (b *budget) release(a *account) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.accounts, a)
+	b.tenants.Add(a.tenant, -1)
 	b.used -= a.charge
+}
+
+func (b *budget) workers() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.accounts)
 }
 
 // watch enforces the memory limit, looking again before all cores could have used up what is left.

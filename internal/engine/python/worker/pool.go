@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // refillDelay lets a run that took a worker from a full pool start before a fork competes with it.
@@ -45,12 +46,12 @@ func NewPool(cfg Config) *Pool {
 }
 
 // Start returns a worker that has the program's files. It never waits for another worker to end.
-// ctx bounds only the start, and the caller must close the worker.
+// ctx bounds only the start, and names the tenant. The caller must close the worker.
 func (p *Pool) Start(ctx context.Context, spec Spec) (*Worker, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	a, err := p.budget.admit(spec)
+	a, err := p.budget.admit(identity.FromContext(ctx).Tenant, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +68,9 @@ func (p *Pool) Start(ctx context.Context, spec Spec) (*Worker, error) {
 	}
 	return w, nil
 }
+
+// Workers counts those that are in use, also in the pools that share this one's limits.
+func (p *Pool) Workers() int { return p.budget.workers() }
 
 // Check starts the zygote, which tests the sandbox, and reports whether workers can be had.
 func (p *Pool) Check(ctx context.Context) error {

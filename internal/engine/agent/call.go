@@ -58,6 +58,7 @@ func (r *Runtime) Call(state State, prompt func() (Prompt, error)) (string, erro
 	inner.state, inner.call = &c.State, c
 	inner.slots, inner.conversation = task.NewSemaphore(r.Parallel), new(Conversation)
 	defer r.sites.Set(r.Tasks, &inner)()
+	defer r.Tasks.Within(c.ID)()
 
 	c.report(effect.CallStarted)
 	answer, err := c.run(p)

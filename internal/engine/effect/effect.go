@@ -52,7 +52,9 @@ type ID string
 
 // An Effect is a Request, and where in the program it was made.
 type Effect struct {
-	ID      ID
+	ID ID
+	// Call is the innermost call that it is part of, if any.
+	Call    ID
 	Pos     diag.Pos
 	Request Request
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kedid/kedid/internal/engine/diag"
 )
@@ -69,10 +70,12 @@ type Error struct {
 	Message string
 	// Classes names the exception that this is or stands for, then its ancestors. It may be empty.
 	Classes []string
-	// Limit names the limit that was passed, if Reason is LimitExceeded.
+	// Limit names the limit or the quota that was passed, if one was.
 	Limit string
 	// Busy marks a refusal for want of room that other runs take, which waiting may cure.
 	Busy bool
+	// RetryAfter is set if a call was refused for now, and did nothing: when to make it again.
+	RetryAfter time.Duration
 
 	// Pos is the innermost place that failed, and Source its line.
 	Pos    diag.Pos

@@ -30,6 +30,7 @@ type Scheduler struct {
 	live    list.List // of *Task, oldest first
 	pending map[effect.ID]*outstanding
 	aborted error
+	call    Local[effect.ID]
 }
 
 // An outstanding effect has been started and has not completed.
@@ -138,6 +139,9 @@ func (s *Scheduler) Go(fn func() error) (*Task, error) {
 	return child, nil
 }
 
+// Within makes the effects of the current task, and of those that it starts, part of a call, until leave is called.
+func (s *Scheduler) Within(call effect.ID) (leave func()) { return s.call.Set(s, call) }
+
 // Do carries out an effect, and blocks until it completes. It returns the completion's Err too.
 func (s *Scheduler) Do(request effect.Request) (effect.Completion, error) {
 	if err := s.Err(); err != nil {
@@ -145,7 +149,7 @@ func (s *Scheduler) Do(request effect.Request) (effect.Completion, error) {
 	}
 	id, p := s.NewID(), new(outstanding)
 	s.pending[id] = p
-	s.host.Start(effect.Effect{ID: id, Pos: s.current.Pos, Request: request})
+	s.host.Start(effect.Effect{ID: id, Call: s.call.Get(s), Pos: s.current.Pos, Request: request})
 	if call, ok := request.(*effect.ToolCall); ok && call.Risk != approval.ReadOnly {
 		s.seeThrough(call, p)
 	}

@@ -18,12 +18,28 @@ PG_CTL = $(shell command -v pg_ctl) $(wildcard $(shell pg_config --bindir 2>/dev
 MCP_REFERENCE_VERSION := 2026.8.31
 MCP_REFERENCE := .tools/mcp-reference-$(MCP_REFERENCE_VERSION)/node_modules/@modelcontextprotocol/server-everything/dist/index.js
 
+KUBERNETES_VERSION := 1.34.3
+KUBE := .tools/kube-$(KUBERNETES_VERSION)
+# The Python is that of the Dockerfile.
+KUBE_PACKAGES := kubernetes-server=$(KUBERNETES_VERSION) etcd=3.4.16 kubernetes-helm=4.2.0 docker-compose=5.5.1 python=3.13
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
 .DELETE_ON_ERROR:
 .PHONY: build demo test test-mcp test-live chaos chaos-unfenced lint lint-go lint-proto lint-python lint-generated lint-platforms \
 	generate protos protodeps postgres tools clean
+.PHONY: dist test-dist test-kube test-java
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/kedid ./cmd/kedi
+
+dist:
+	scripts/dist.sh "$(VERSION)" $(PLATFORMS)
+
+test-dist: PLATFORMS = $(shell go env GOOS)/$(shell go env GOARCH)
+test-dist: dist
+	scripts/test_dist.sh "$(VERSION)"
 
 demo:
 	@go run ./examples/refund $(if $(MODEL),--model $(MODEL))
@@ -50,6 +66,15 @@ chaos-unfenced: postgres
 # Against the MCP reference server. Needs Node.js 20 or later.
 test-mcp: $(MCP_REFERENCE)
 	go test -race -tags mcp -count=1 -run Reference ./internal/adapters/mcp -everything "$(abspath $<)"
+
+# The chart, against a real API server on loopback. Needs Linux and micromamba.
+test-kube: $(KUBE)/installed postgres
+	PATH="$(abspath $(KUBE)/bin):$$PATH" KEDI_PYTHON="$(abspath $(KUBE)/venv/bin/python)" CI=true go test -tags kube -count=1 ./deploy
+
+# Needs Java 17 and Maven.
+test-java: protos
+	mvn --batch-mode --quiet --file examples/java compile
+	go test -tags java -count=1 ./examples/java
 
 # MODEL names models of your own providers. Without it, llama.cpp serves a small one over each of its APIs.
 LIVE_TEST = go test -tags live -count=1 -v ./internal/live -model
@@ -126,6 +151,14 @@ endif
 .tools/llama.cpp-$(LLAMA_CPP_VERSION)/bin/llama-server:
 	@command -v micromamba >/dev/null || { echo 'install micromamba, or set LLAMA_SERVER or OPENAI_BASE_URL' >&2; exit 1; }
 	micromamba create --quiet --yes --prefix "$(abspath $(@D)/..)" --channel conda-forge 'llama.cpp=$(LLAMA_CPP_VERSION)=cpu*'
+
+$(KUBE)/bin/python3:
+	micromamba create --quiet --yes --prefix "$(abspath $(KUBE))" --channel conda-forge $(KUBE_PACKAGES)
+
+$(KUBE)/installed: internal/engine/python/pyenv/requirements.txt | $(KUBE)/bin/python3
+	$(KUBE)/bin/python3 -m venv $(KUBE)/venv
+	$(KUBE)/venv/bin/pip install --quiet --disable-pip-version-check --no-deps --only-binary :all: --requirement $<
+	touch $@
 
 $(MCP_REFERENCE):
 	npm install --prefix .tools/mcp-reference-$(MCP_REFERENCE_VERSION) --ignore-scripts --no-audit --no-fund --no-package-lock \

@@ -85,9 +85,10 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 		input.Arguments = json.RawMessage("{}")
 	}
 	bounds := cmp.Or(input.Limits, p.config.Limits)
+	tasks := task.New(ctx, host, input.Start, bounds.Tasks)
 	runtime := &agent.Runtime{
-		Tasks:    task.New(ctx, host, input.Start, bounds.Tasks),
-		Meter:    &limits.Meter{Limits: bounds},
+		Tasks:    tasks,
+		Meter:    &limits.Meter{Limits: bounds, Clock: tasks.Now},
 		Rand:     rand.New(rand.NewPCG(input.Seed, 0)), //nolint:gosec // For jitter, which replay must repeat.
 		Ceilings: input.Ceilings,
 		Model:    cmp.Or(root.Options.Model, input.Model, root.State.Model),
@@ -156,7 +157,7 @@ func (r *run) environment() (map[string]value.Value, error) {
 		return nil, err
 	}
 	parameters := cmp.Or(r.root.Parameters, anyArguments)
-	arguments, err := types.Decode(r.input.Arguments, parameters, types.Lax, r.Meter.Nesting)
+	arguments, err := types.DecodeAt(r.Meter.Now, r.input.Arguments, parameters, types.Lax, r.Meter.Nesting)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		return nil, fault.New(fault.InvalidArguments, "the arguments are not valid: %v", violations)
 	}
@@ -258,7 +259,7 @@ func (r *run) encode(result value.Value) (json.RawMessage, error) {
 	if err != nil || r.root.Returns == nil {
 		return data, err
 	}
-	checked, err := types.Decode(data, r.root.Returns, types.Strict, r.Meter.Nesting)
+	checked, err := types.DecodeAt(r.Meter.Now, data, r.root.Returns, types.Strict, r.Meter.Nesting)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		return nil, fault.New(fault.InvalidValue, "the result does not meet the query's type, %v: %v", r.root.Returns, violations)
 	}

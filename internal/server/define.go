@@ -96,6 +96,8 @@ func defineType(t *kediv1.Type) define.Type {
 		Alias:       t.Alias,
 		Constraints: defineConstraints(t.Constraints),
 		Schema:      optionalJSON(t.JsonSchema),
+		Message:     t.Message.GetFullName(),
+		Descriptors: t.Message.GetFileDescriptorSet(),
 		Hidden:      t.Inject != nil && !*t.Inject,
 	}
 }
@@ -149,6 +151,7 @@ func defineTool(t *kediv1.Tool) define.Tool {
 		Idempotent:  t.Idempotent,
 		Sequential:  t.Sequential,
 	}
+	tool.ParametersType = t.ParametersType
 	tool.Toolset, tool.SchemaID = toolsets.Served(t)
 	if t.RetryOn != nil {
 		tool.RetryOn = append([]string{}, t.RetryOn.Classes...) // Empty, it must not be nil.

@@ -62,6 +62,7 @@ func annotations(tools []*kediv1.Tool, types []*kediv1.Type) iter.Seq[*string] {
 	}
 	for _, tool := range tools {
 		add(&tool.Returns, tool.Parameters)
+		add(&tool.ParametersType, nil)
 	}
 	for _, t := range types {
 		add(&t.Alias, t.Fields)
@@ -92,7 +93,9 @@ func (d definition) uses(tools ...*kediv1.Tool) (types []*kediv1.Type, builtin [
 
 // shape is a digest of a tool's name, parameters and result. Rewording a description keeps it.
 func (d definition) shape(tool *kediv1.Tool) (string, error) {
-	bare := proto.CloneOf(&kediv1.Tool{Name: tool.Name, Parameters: tool.Parameters, JsonSchema: tool.JsonSchema, Returns: tool.Returns})
+	bare := proto.CloneOf(&kediv1.Tool{
+		Name: tool.Name, Parameters: tool.Parameters, JsonSchema: tool.JsonSchema, ParametersType: tool.ParametersType, Returns: tool.Returns,
+	})
 	types, _ := d.uses(bare)
 	fields := slices.Clone(bare.Parameters)
 	for _, t := range types {

@@ -128,7 +128,8 @@ func complete(tool *kediv1.Tool, definitions []definition) error {
 	registered = proto.CloneOf(registered)
 	tool.Toolset += "@" + schemaID(shape, t)
 	tool.Risk, tool.AlwaysAsk, tool.Idempotent = t.risk, t.alwaysAsk, t.idempotent
-	tool.Parameters, tool.JsonSchema, tool.Returns = registered.Parameters, registered.JsonSchema, registered.Returns
+	tool.Parameters, tool.JsonSchema, tool.ParametersType = registered.Parameters, registered.JsonSchema, registered.ParametersType
+	tool.Returns = registered.Returns
 	tool.Sequential = tool.Sequential || registered.Sequential
 	tool.Description = cmp.Or(tool.Description, registered.Description)
 	tool.Retries = cmp.Or(tool.Retries, registered.Retries)

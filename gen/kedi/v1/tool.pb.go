@@ -118,9 +118,11 @@ type Tool struct {
 	//
 	// The program may give its own `description`, `approval`, `retries`, `retry_on` and `timeout`, and
 	// may add to `risk`, `always_ask` and `sequential`. Parameters, result and `idempotent` are the host's.
-	Toolset       string `protobuf:"bytes,14,opt,name=toolset,proto3" json:"toolset,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Toolset string `protobuf:"bytes,14,opt,name=toolset,proto3" json:"toolset,omitempty"`
+	// The arguments as the fields of the record Type of this name, such as a protobuf message.
+	ParametersType string `protobuf:"bytes,15,opt,name=parameters_type,json=parametersType,proto3" json:"parameters_type,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Tool) Reset() {
@@ -247,6 +249,13 @@ func (x *Tool) GetSequential() bool {
 func (x *Tool) GetToolset() string {
 	if x != nil {
 		return x.Toolset
+	}
+	return ""
+}
+
+func (x *Tool) GetParametersType() string {
+	if x != nil {
+		return x.ParametersType
 	}
 	return ""
 }
@@ -722,7 +731,7 @@ var File_kedi_v1_tool_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xd0\x06\n" +
+	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xb9\a\n" +
 	"\x04Tool\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12.\n" +
@@ -746,11 +755,13 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\n" +
 	"sequential\x18\r \x01(\bR\n" +
 	"sequential\x12O\n" +
-	"\atoolset\x18\x0e \x01(\tB5\xbaH2\xd8\x01\x01r-2+^toolsets/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\atoolset:\xfb\x01\xbaH\xf7\x01\x1a\xd9\x01\n" +
-	"\ftool.toolset\x12Ya toolset's host defines the parameters, json_schema, returns and idempotent of its tools\x1an!has(this.toolset) || !(has(this.parameters) || has(this.json_schema) || has(this.returns) || this.idempotent)\"\x19\n" +
+	"\atoolset\x18\x0e \x01(\tB5\xbaH2\xd8\x01\x01r-2+^toolsets/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\atoolset\x12'\n" +
+	"\x0fparameters_type\x18\x0f \x01(\tR\x0eparametersType:\xbb\x02\xbaH\xb7\x02\x1a\x88\x02\n" +
+	"\ftool.toolset\x12ja toolset's host defines the parameters, json_schema, parameters_type, returns and idempotent of its tools\x1a\x8b\x01!has(this.toolset) || !(has(this.parameters) || has(this.json_schema) || has(this.parameters_type) || has(this.returns) || this.idempotent)\"*\n" +
 	"\n" +
 	"parameters\n" +
-	"\vjson_schema\"1\n" +
+	"\vjson_schema\n" +
+	"\x0fparameters_type\"1\n" +
 	"\aRetryOn\x12&\n" +
 	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\x81\x04\n" +
 	"\bToolCall\x12\x0e\n" +

@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A named type: a record, unless it has an `alias` or a `json_schema`.
+// A named type: a record, unless it has an `alias`, a `json_schema` or a `message`.
 //
 // Wherever the API takes an annotation, that is a string in Kedi's type syntax, such as
 // "list[Finding]" or "int | None". It may name the built-in types, Decimal, UUID and any Type of
@@ -43,7 +43,9 @@ type Type struct {
 	JsonSchema string `protobuf:"bytes,6,opt,name=json_schema,json=jsonSchema,proto3" json:"json_schema,omitempty"`
 	// Whether the program's source sees the type under its name. True if omitted. A type that is
 	// not injected is visible only where an `env` binds it.
-	Inject        *bool `protobuf:"varint,7,opt,name=inject,proto3,oneof" json:"inject,omitempty"`
+	Inject *bool `protobuf:"varint,7,opt,name=inject,proto3,oneof" json:"inject,omitempty"`
+	// The type as a protobuf message.
+	Message       *MessageType `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +129,70 @@ func (x *Type) GetInject() bool {
 	return false
 }
 
+func (x *Type) GetMessage() *MessageType {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+// A protobuf message as a record. Its `buf.validate` rules, CEL included, hold for every value.
+// Values travel in the message's JSON form.
+type MessageType struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "shop.v1.Refund".
+	FullName string `protobuf:"bytes,1,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
+	// An encoded `google.protobuf.FileDescriptorSet` of at most 1 MiB, with the message's file and
+	// all that it imports. Files under "google/protobuf/" and "buf/validate/" may be left out.
+	FileDescriptorSet []byte `protobuf:"bytes,2,opt,name=file_descriptor_set,json=fileDescriptorSet,proto3" json:"file_descriptor_set,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *MessageType) Reset() {
+	*x = MessageType{}
+	mi := &file_kedi_v1_type_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MessageType) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MessageType) ProtoMessage() {}
+
+func (x *MessageType) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_type_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MessageType.ProtoReflect.Descriptor instead.
+func (*MessageType) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_type_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *MessageType) GetFullName() string {
+	if x != nil {
+		return x.FullName
+	}
+	return ""
+}
+
+func (x *MessageType) GetFileDescriptorSet() []byte {
+	if x != nil {
+		return x.FileDescriptorSet
+	}
+	return nil
+}
+
 // A field of a record, or a parameter of a tool or query.
 type Field struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -146,7 +212,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_kedi_v1_type_proto_msgTypes[1]
+	mi := &file_kedi_v1_type_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -158,7 +224,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_kedi_v1_type_proto_msgTypes[1]
+	mi := &file_kedi_v1_type_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -171,7 +237,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_kedi_v1_type_proto_rawDescGZIP(), []int{1}
+	return file_kedi_v1_type_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Field) GetName() string {
@@ -246,7 +312,7 @@ type Constraints struct {
 
 func (x *Constraints) Reset() {
 	*x = Constraints{}
-	mi := &file_kedi_v1_type_proto_msgTypes[2]
+	mi := &file_kedi_v1_type_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +324,7 @@ func (x *Constraints) String() string {
 func (*Constraints) ProtoMessage() {}
 
 func (x *Constraints) ProtoReflect() protoreflect.Message {
-	mi := &file_kedi_v1_type_proto_msgTypes[2]
+	mi := &file_kedi_v1_type_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +337,7 @@ func (x *Constraints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Constraints.ProtoReflect.Descriptor instead.
 func (*Constraints) Descriptor() ([]byte, []int) {
-	return file_kedi_v1_type_proto_rawDescGZIP(), []int{2}
+	return file_kedi_v1_type_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Constraints) GetGe() string {
@@ -362,7 +428,7 @@ var File_kedi_v1_type_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_type_proto_rawDesc = "" +
 	"\n" +
-	"\x12kedi/v1/type.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\"\xa6\x02\n" +
+	"\x12kedi/v1/type.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\"\xdf\x02\n" +
 	"\x04Type\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12&\n" +
@@ -371,11 +437,16 @@ const file_kedi_v1_type_proto_rawDesc = "" +
 	"\vconstraints\x18\x05 \x01(\v2\x14.kedi.v1.ConstraintsR\vconstraints\x12\x1f\n" +
 	"\vjson_schema\x18\x06 \x01(\tR\n" +
 	"jsonSchema\x12\x1b\n" +
-	"\x06inject\x18\a \x01(\bH\x00R\x06inject\x88\x01\x01:!\xbaH\x1e\"\x1c\n" +
+	"\x06inject\x18\a \x01(\bH\x00R\x06inject\x88\x01\x01\x12.\n" +
+	"\amessage\x18\b \x01(\v2\x14.kedi.v1.MessageTypeR\amessage:*\xbaH'\"%\n" +
 	"\x06fields\n" +
 	"\x05alias\n" +
-	"\vjson_schemaB\t\n" +
-	"\a_inject\"\xb6\x01\n" +
+	"\vjson_schema\n" +
+	"\amessageB\t\n" +
+	"\a_inject\"j\n" +
+	"\vMessageType\x12#\n" +
+	"\tfull_name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\bfullName\x126\n" +
+	"\x13file_descriptor_set\x18\x02 \x01(\fB\x06\xbaH\x03\xc8\x01\x01R\x11fileDescriptorSet\"\xb6\x01\n" +
 	"\x05Field\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x12\n" +
@@ -429,21 +500,23 @@ func file_kedi_v1_type_proto_rawDescGZIP() []byte {
 	return file_kedi_v1_type_proto_rawDescData
 }
 
-var file_kedi_v1_type_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_kedi_v1_type_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_kedi_v1_type_proto_goTypes = []any{
 	(*Type)(nil),        // 0: kedi.v1.Type
-	(*Field)(nil),       // 1: kedi.v1.Field
-	(*Constraints)(nil), // 2: kedi.v1.Constraints
+	(*MessageType)(nil), // 1: kedi.v1.MessageType
+	(*Field)(nil),       // 2: kedi.v1.Field
+	(*Constraints)(nil), // 3: kedi.v1.Constraints
 }
 var file_kedi_v1_type_proto_depIdxs = []int32{
-	1, // 0: kedi.v1.Type.fields:type_name -> kedi.v1.Field
-	2, // 1: kedi.v1.Type.constraints:type_name -> kedi.v1.Constraints
-	2, // 2: kedi.v1.Field.constraints:type_name -> kedi.v1.Constraints
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	2, // 0: kedi.v1.Type.fields:type_name -> kedi.v1.Field
+	3, // 1: kedi.v1.Type.constraints:type_name -> kedi.v1.Constraints
+	1, // 2: kedi.v1.Type.message:type_name -> kedi.v1.MessageType
+	3, // 3: kedi.v1.Field.constraints:type_name -> kedi.v1.Constraints
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_type_proto_init() }
@@ -452,14 +525,14 @@ func file_kedi_v1_type_proto_init() {
 		return
 	}
 	file_kedi_v1_type_proto_msgTypes[0].OneofWrappers = []any{}
-	file_kedi_v1_type_proto_msgTypes[2].OneofWrappers = []any{}
+	file_kedi_v1_type_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_type_proto_rawDesc), len(file_kedi_v1_type_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,7 +32,7 @@ type Program struct {
 	Env      map[string]Binding
 }
 
-// A Type is a record, unless it has an Alias or a Schema.
+// A Type is a record, unless it has an Alias, a Schema or a Message.
 type Type struct {
 	Name, Description string
 	Fields            []Field
@@ -41,6 +41,9 @@ type Type struct {
 	Constraints *types.Constraints
 	// Schema is a JSON Schema.
 	Schema json.RawMessage
+	// Message is the full name of a protobuf message in Descriptors, an encoded FileDescriptorSet.
+	Message     string
+	Descriptors []byte
 	// Hidden keeps the type from being injected: only an Env makes it visible to source.
 	Hidden bool
 }
@@ -57,9 +60,11 @@ type Field struct {
 // A Tool runs in the client.
 type Tool struct {
 	Name, Description string
-	// The arguments are Parameters, or an object that meets Schema.
-	Parameters []Field
-	Schema     json.RawMessage
+	// The arguments are Parameters, an object that meets Schema, or the fields of the record that
+	// ParametersType names.
+	Parameters     []Field
+	Schema         json.RawMessage
+	ParametersType string
 	// Returns is the type of the result, which may be anything if it is empty.
 	Returns string
 

@@ -1,11 +1,26 @@
 package limits
 
-import "github.com/kedid/kedid/internal/engine/fault"
+import (
+	"time"
+
+	"github.com/kedid/kedid/internal/engine/fault"
+)
 
 // A Meter counts what one run has used. Only the run's current task may touch it.
 type Meter struct {
 	Limits
+	// Clock reads the run's time. Nil is the wall clock.
+	Clock func() time.Time
+
 	steps, bytes, requests int
+}
+
+// Now returns the time by which the run's values are judged.
+func (m *Meter) Now() time.Time {
+	if m.Clock == nil {
+		return time.Now()
+	}
+	return m.Clock()
 }
 
 // Step counts one unit of work.

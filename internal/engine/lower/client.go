@@ -24,6 +24,9 @@ func (w *lowerer) lowerTool(place string, d define.Tool) *interp.ClientTool {
 	if d.Schema != nil {
 		client.Parameters = w.schemaParameters(place, d)
 	}
+	if d.ParametersType != "" {
+		client.Parameters = w.recordParameters(place+".parameters_type", d)
+	}
 	if d.Returns != "" {
 		client.Returns = w.annotation(place+".returns", d.Returns)
 	}
@@ -64,6 +67,20 @@ func (w *lowerer) schemaParameters(place string, d define.Tool) *types.Type {
 	return types.NewRecord(d.Name)
 }
 
+// recordParameters takes the fields of a record, and refuses unknown arguments unless it keeps them.
+func (w *lowerer) recordParameters(place string, d define.Tool) *types.Type {
+	t := w.annotation(place, d.ParametersType)
+	if t.Kind != types.KindRecord {
+		if t != types.Any || !w.diagnostics.Failed() {
+			w.errorf(place, "the arguments of a tool are a record, not %v", t)
+		}
+		return types.NewRecord(d.Name)
+	}
+	record := types.NewRecord(d.Name, t.Fields...)
+	record.Closed, record.Extra, record.Rule = t.Extra == nil, t.Extra, t.Rule
+	return types.Describe(record, t.Description)
+}
+
 // A clientTool is the body of a tool that the client hosts.
 type clientTool struct {
 	name, toolset, schema string
@@ -83,7 +100,7 @@ func (t *clientTool) Call(call agent.Invocation) (json.RawMessage, error) {
 		return nil, err
 	}
 	meter := call.Runtime.Meter
-	result, err := types.Decode(done.Result, t.returns, types.Strict, meter.Nesting)
+	result, err := types.DecodeAt(meter.Now, done.Result, t.returns, types.Strict, meter.Nesting)
 	if err != nil {
 		return nil, fault.New(fault.InvalidResult, "the result of the tool %q does not meet its type, %v: %v", t.name, t.returns, err)
 	}

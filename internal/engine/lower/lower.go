@@ -14,6 +14,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/interp"
 	"github.com/kedid/kedid/internal/engine/limits"
+	"github.com/kedid/kedid/internal/engine/message"
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/types"
 	"github.com/kedid/kedid/internal/engine/value"
@@ -76,6 +77,7 @@ type lowerer struct {
 	tools        *table[define.Tool, *interp.ClientTool]
 	capabilities *table[define.Capability, *agent.Capability]
 	profiles     *table[define.Profile, *agent.Profile]
+	messages     message.Catalog
 	// unfilled holds the records that have been named and still lack their fields.
 	unfilled []func()
 

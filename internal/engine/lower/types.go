@@ -19,6 +19,8 @@ func (w *lowerer) lowerType(place string, d define.Type) *types.Type {
 	switch {
 	case d.Schema != nil:
 		t = w.schema(place, d.Name, d.Schema)
+	case d.Message != "":
+		t = w.message(place, d)
 	case d.Alias != "":
 		t = w.annotation(place+".alias", d.Alias)
 	default:
@@ -86,6 +88,14 @@ func (w *lowerer) refine(place string, t *types.Type, constraints *types.Constra
 func (w *lowerer) schema(place, name string, schema []byte) *types.Type {
 	t, err := types.FromSchema(name, schema, w.limits.Nesting)
 	if w.failed(place+".json_schema", err) {
+		return types.Any
+	}
+	return t
+}
+
+func (w *lowerer) message(place string, d define.Type) *types.Type {
+	t, err := w.messages.Type(d.Descriptors, d.Message)
+	if w.failed(place+".message", err) {
 		return types.Any
 	}
 	return t

@@ -206,12 +206,12 @@ func (b *Backend) Check(v value.Value, t *types.Type) (value.Value, error) {
 func (b *Backend) Decode(data json.RawMessage, t *types.Type, mode types.Mode) (value.Value, error) {
 	if !t.Native() {
 		// The worker is not trusted to judge the parts that Go can, such as a client's types.
-		if _, err := types.Decode(data, types.NativePart(t), mode, b.Meter.Nesting); err != nil {
+		if _, err := types.DecodeAt(b.Meter.Now, data, types.NativePart(t), mode, b.Meter.Nesting); err != nil {
 			return nil, err
 		}
 		return one[value.Value](b, "decode", string(data), annotation{t}, mode == types.Strict)
 	}
-	v, err := types.Decode(data, t, mode, b.Meter.Nesting)
+	v, err := types.DecodeAt(b.Meter.Now, data, t, mode, b.Meter.Nesting)
 	if err != nil {
 		return nil, err
 	}

@@ -104,7 +104,7 @@ func (j *judge) record(v value.Value, t *Type) verdict {
 	out := &value.Record{Class: t, Fields: make([]value.Value, len(t.Fields))}
 	result := verdict{value: out, fit: widened, records: true}
 	for i, f := range t.Fields {
-		switch item, ok := object.Get(f.Name); {
+		switch item, ok := f.in(object); {
 		case ok:
 			out.Fields[i] = result.include(f.Name, j.value(item, f.Type))
 			result.fields++
@@ -128,6 +128,20 @@ func (j *judge) record(v value.Value, t *Type) verdict {
 	return result
 }
 
+// in finds the value of f in a JSON object.
+func (f Field) in(object *value.Dict) (value.Value, bool) {
+	item, ok := object.Get(f.Name)
+	if !ok && f.Alias != "" {
+		return object.Get(f.Alias)
+	}
+	return item, ok
+}
+
+// aliased reports whether a field takes its value from that key of object.
+func (s *Shape) aliased(object *value.Dict, key string) bool {
+	return slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Alias == key && key != "" && !has(object, f.Name) })
+}
+
 var missing = refusal("is required, but missing")
 
 // otherKeys refuses or keeps the keys of object that name no field.
@@ -137,7 +151,7 @@ func (j *judge) otherKeys(object *value.Dict, t *Type, out *value.Record, result
 			return
 		}
 		name := key.(string)
-		if _, declared := t.FieldIndex(name); declared {
+		if _, declared := t.FieldIndex(name); declared || t.Rule != nil && j.spend(len(t.Fields)/8) && t.aliased(object, name) {
 			continue
 		}
 		if t.Extra == nil {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"time"
 
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/value"
@@ -36,6 +37,11 @@ func Check(v value.Value, t *Type) (value.Value, error) {
 //
 // The error is Violations if data is not JSON or breaks t, and otherwise a *fault.Error.
 func Decode(data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error) {
+	return DecodeAt(time.Now, data, t, mode, maxNesting)
+}
+
+// DecodeAt is Decode with the clock that a Rule reads. A run gives its own, so that replay agrees.
+func DecodeAt(now func() time.Time, data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error) {
 	v, err := value.ParseVerbatim(data, maxNesting)
 	if fault.Has(err, fault.InvalidValue) {
 		return nil, Violations{{Message: err.Error()}}
@@ -43,7 +49,7 @@ func Decode(data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error
 	if err != nil {
 		return nil, err
 	}
-	return (&judge{json: true, lax: mode == Lax}).run(v, t)
+	return (&judge{json: true, lax: mode == Lax, now: now}).run(v, t)
 }
 
 // A judge walks a value and a type together.
@@ -51,6 +57,8 @@ type judge struct {
 	json  bool // whether values come from value.ParseVerbatim
 	lax   bool
 	inKey bool // whether the value is a key of a JSON object, where even numbers are strings
+	ruled bool // whether a Rule further out will judge the value
+	now   func() time.Time
 
 	steps, depth int
 	unions       int // how many enclose the part being judged
@@ -65,6 +73,7 @@ type judge struct {
 type trial struct {
 	container value.Value
 	t         *Type
+	ruled     bool
 }
 
 // A verdict is a converted value, or what is wrong with one.
@@ -149,7 +158,7 @@ func (j *judge) value(v value.Value, t *Type) verdict {
 	// Parsed JSON shares nothing, so only a union can come back to a part of it.
 	remember := j.depth > 0 && container(v) && (!j.json || j.unions > 0) && t.Kind != KindAny
 	if remember {
-		if known, ok := j.verdicts[trial{v, t}]; ok {
+		if known, ok := j.verdicts[trial{v, t, j.ruled}]; ok {
 			return known
 		}
 	}
@@ -168,7 +177,7 @@ func (j *judge) value(v value.Value, t *Type) verdict {
 		if j.verdicts == nil {
 			j.verdicts = map[trial]verdict{}
 		}
-		j.verdicts[trial{v, t}] = result
+		j.verdicts[trial{v, t, j.ruled}] = result
 	}
 	return result
 }
@@ -196,6 +205,9 @@ func (j *judge) byKind(v value.Value, t *Type) verdict {
 	case KindDict:
 		return j.dict(v, t)
 	case KindRecord:
+		if t.Rule != nil && j.json && !j.ruled {
+			return j.ruledRecord(v, t)
+		}
 		return j.record(v, t)
 	default:
 		return j.scalar(v, t)
@@ -240,7 +252,7 @@ func (j *judge) scalar(v value.Value, t *Type) verdict {
 	} else {
 		result.value, result.fit = admit(v, t.Kind)
 	}
-	spelled := j.inKey && (t.Kind.numeric() || t.Kind == KindBool)
+	spelled := j.inKey && (t.Kind.numeric() || t.Kind == KindBool) || t.quoted && isText && j.json
 	if spelled {
 		result.fit = min(result.fit, coerced)
 	}

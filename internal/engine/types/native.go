@@ -9,13 +9,13 @@ func NativePart(t *Type) *Type {
 		case *Type:
 			parts[part] = new(*part)
 		case *Shape:
-			shapes[part] = &Shape{Closed: part.Closed}
+			shapes[part] = &Shape{Closed: part.Closed, Rule: part.Rule}
 		}
 	}
 	for shape, copied := range shapes {
 		copied.Extra = parts[shape.Extra]
 		for _, f := range shape.Fields {
-			copied.Fields = append(copied.Fields, Field{Name: f.Name, Type: parts[f.Type], Optional: !f.Required()})
+			copied.Fields = append(copied.Fields, Field{Name: f.Name, Alias: f.Alias, Type: parts[f.Type], Optional: !f.Required()})
 		}
 	}
 	foreign := func(t *Type) bool { return t.Kind == KindForeign }

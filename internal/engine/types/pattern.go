@@ -56,6 +56,16 @@ func newPattern(source string) (*pattern, error) {
 	return p, nil
 }
 
+// PatternCost checks a regular expression without compiling it. It returns about the number of its
+// instructions, and how many wide ranges would have their case folded.
+func PatternCost(source string) (size, folds int, err error) {
+	p, err := newPattern(source)
+	if err != nil {
+		return 0, 0, err
+	}
+	return p.size, p.folds, nil
+}
+
 func instructions(re *syntax.Regexp) int {
 	n := 1
 	if re.Op == syntax.OpLiteral {

@@ -67,6 +67,8 @@ type Type struct {
 	// Only a JSON Schema can say these.
 	format    string // of a str
 	exclusive bool   // a union of which just one member may match
+
+	quoted bool // a number that JSON may also give as a string
 }
 
 // A Shape is the layout of a record. It may be filled in after NewRecord, until the type is first used.
@@ -76,6 +78,8 @@ type Shape struct {
 	Closed bool
 	// Extra, unless nil, is the type of the other keys' values, which are then kept.
 	Extra *Type
+	// Rule, unless nil, judges the record as a whole once its fields have passed.
+	Rule Rule
 
 	indexOnce, nativeOnce sync.Once
 	index                 map[string]int
@@ -90,6 +94,8 @@ type Field struct {
 	HasDefault bool
 	// Optional lets a field with no default be left out. It then reads as None, and stays out of JSON.
 	Optional bool
+	// Alias, unless empty, is another key under which JSON may give a field of a record that has a Rule.
+	Alias string
 }
 
 // Required reports whether f must be given.
@@ -180,6 +186,13 @@ func Describe(t *Type, text string) *Type {
 	described := *t
 	described.Description = text
 	return &described
+}
+
+// Quoted returns a number's type that takes "4" for 4 even when it is strict.
+func Quoted(t *Type) *Type {
+	quoted := *t
+	quoted.quoted = true
+	return &quoted
 }
 
 // IsObject reports whether the schema of t can be a reply's or a tool's as it is, with no wrapping.

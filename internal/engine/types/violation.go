@@ -36,6 +36,7 @@ func (vs Violations) Error() string {
 // A problem is a Violation that is not yet worded: most arise in members of unions, and are dropped.
 type problem struct {
 	at    *step
+	below string // the rest of the path, as a Rule gave it
 	inKey bool
 	got   value.Value
 
@@ -72,7 +73,7 @@ func (j *judge) word(p problem) Violation {
 	if p.inKey {
 		message = "invalid key: " + message
 	}
-	return Violation{Path: path.String(), Message: message}
+	return Violation{Path: strings.Trim(path.String()+"."+p.below, "."), Message: message}
 }
 
 var expectations = map[Kind]string{

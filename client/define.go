@@ -143,9 +143,10 @@ func (d *definition) env(env Env) map[string]*kediv1.Binding {
 // typ adds a definition to the program, once, and returns its name. So do the next three.
 func (d *definition) typ(t *Type) string {
 	if d.first(t) {
-		d.errs = append(d.errs, t.err)
+		message, err := messageType(t.Message)
+		d.errs = append(d.errs, t.err, err)
 		d.program.Types = append(d.program.Types, &kediv1.Type{
-			Name: t.Name, Description: t.Description, JsonSchema: string(t.Schema), Inject: new(!t.Hidden),
+			Name: t.Name, Description: t.Description, JsonSchema: string(t.Schema), Message: message, Inject: new(!t.Hidden),
 		})
 	}
 	return t.Name
@@ -176,6 +177,9 @@ func (d *definition) tool(t *Tool) string {
 		Idempotent:  t.Idempotent,
 		Sequential:  t.Sequential,
 		Toolset:     qualify("toolsets/", t.Toolset),
+	}
+	if t.Body.message != nil {
+		tool.ParametersType = d.typ(&Type{Name: t.Name + "_parameters", Message: t.Body.message, Hidden: true})
 	}
 	if t.RetryOn != nil {
 		tool.RetryOn = &kediv1.RetryOn{Classes: t.RetryOn}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"reflect"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 )
 
@@ -77,6 +79,8 @@ type Type struct {
 	Name, Description string
 	// Schema is a JSON Schema.
 	Schema json.RawMessage
+	// Message is a protobuf message, in place of a Schema. Its buf.validate rules are enforced.
+	Message protoreflect.MessageDescriptor
 	// Hidden keeps source from seeing the type, except where an [Env] names it.
 	Hidden bool
 
@@ -89,8 +93,13 @@ type Type struct {
 // omitzero, and a pointer may be null. Tags add descriptions and constraints:
 //
 //	Cents int `json:"cents" jsonschema:"minimum=1" jsonschema_description:"The sum, in cents."`
+//
+// T may also be a generated protobuf message, such as *shoppb.Refund.
 func TypeOf[T any]() *Type {
 	t := reflect.TypeFor[T]()
+	if message := messageOf(t); message != nil {
+		return &Type{Name: string(message.Name()), Message: message}
+	}
 	schema, err := schemaOf(t)
 	return &Type{Name: typeName(t), Schema: json.RawMessage(schema), err: err}
 }

@@ -260,7 +260,7 @@ func TestMistakes(t *testing.T) {
 func TestResultThatDoesNotFit(t *testing.T) {
 	program := &client.Program{Queries: []client.Query{{Name: "q", Source: "= text"}}}
 	err := dial(t).Run(t.Context(), program, client.Input{Query: "q"}, new(int))
-	if _, ok := errors.AsType[*json.UnmarshalTypeError](err); !ok {
+	if err == nil || !strings.Contains(err.Error(), "the run succeeded, but its result does not fit *int") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -56,6 +56,8 @@ func schemaOf(t reflect.Type) (schema string, err error) {
 func marshalerSchema(t reflect.Type) *jsonschema.Schema {
 	_, describesItself := t.MethodByName("JSONSchema")
 	switch {
+	case messageOf(t) != nil:
+		panic("a protobuf message must be a whole type, and not a part of one") // Its rules would be lost.
 	case describesItself || t == reflect.TypeFor[time.Time]():
 		return nil
 	case t == reflect.TypeFor[big.Int]():

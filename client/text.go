@@ -1,32 +1,52 @@
 package client
 
 import (
-	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 )
 
-// encode is json.Marshal, except that a nil slice or map is empty, as its type says, and not null.
+// asJSON is encoding/json, except that a nil slice or map is empty, as its type says; a number in
+// an interface is a json.Number, and so not rounded; and a protobuf message has its own JSON form.
+var asJSON = jsonv2.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	jsonv2.FormatNilSliceAsNull(false), jsonv2.FormatNilMapAsNull(false), jsontext.EscapeForHTML(false),
+	jsonv2.WithMarshalers(jsonv2.JoinMarshalers(
+		jsonv2.MarshalFunc(func(n json.Number) ([]byte, error) { return json.Marshal(n) }),
+		jsonv2.MarshalFunc(protojson.MarshalOptions{UseProtoNames: true}.Marshal),
+	)),
+	jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
+		jsonv2.UnmarshalFunc(func(text []byte, n *json.Number) error { return json.Unmarshal(text, n) }),
+		jsonv2.UnmarshalFunc(func(text []byte, m proto.Message) error { return protojson.Unmarshal(text, m) }),
+		jsonv2.UnmarshalFromFunc(keepNumber),
+	)),
+)
+
+func keepNumber(decoder *jsontext.Decoder, v *any) error {
+	if decoder.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	number, err := decoder.ReadValue()
+	*v = json.Number(number)
+	return err
+}
+
 func encode(v any) (string, error) {
-	text, err := jsonv2.Marshal(v, jsonv1.DefaultOptionsV1(),
-		jsonv2.FormatNilSliceAsNull(false), jsonv2.FormatNilMapAsNull(false), jsontext.EscapeForHTML(false))
+	text, err := jsonv2.Marshal(v, asJSON)
 	if err != nil {
 		return "", err
 	}
 	return sendable(string(text))
 }
 
-// decode is json.Unmarshal, except that a number in an interface is a json.Number, and so not rounded.
-func decode(text []byte, v any) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(v)
-}
+func decode(text []byte, v any) error { return jsonv2.Unmarshal(text, v, asJSON) }
 
 // sendable keeps from the stream what would break it: too much text, or bytes that are not UTF-8.
 func sendable(text string) (string, error) {

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 )
@@ -40,18 +41,21 @@ type Tool struct {
 
 // A Body is what a [Tool] does. [Func] makes one.
 type Body struct {
-	call   func(ctx context.Context, arguments string) (any, error)
-	schema string
-	err    error
+	call func(ctx context.Context, arguments string) (any, error)
+	// The parameters are a schema or a message.
+	schema  string
+	message protoreflect.MessageDescriptor
+	err     error
 }
 
 // Func makes a Body of f, which may be called concurrently.
 //
-// In is a struct, whose fields are the tool's parameters as [TypeOf] describes. The daemon has
-// validated and approved the arguments before f sees them. A plain error goes back to the model.
+// In is a struct or a protobuf message, whose fields are the tool's parameters as [TypeOf]
+// describes. The daemon has validated and approved the arguments before f sees them. A plain error
+// goes back to the model.
 func Func[In, Out any](f func(context.Context, In) (Out, error)) Body {
-	schema, err := schemaOf(reflect.TypeFor[In]())
-	return Body{schema: schema, err: err, call: func(ctx context.Context, arguments string) (any, error) {
+	t := TypeOf[In]()
+	return Body{schema: string(t.Schema), message: t.Message, err: t.err, call: func(ctx context.Context, arguments string) (any, error) {
 		var in In
 		if err := decode([]byte(arguments), &in); err != nil {
 			return nil, fmt.Errorf("invalid arguments: %w", err)
@@ -116,7 +120,7 @@ func (r *run) callTool(ctx context.Context, call *kediv1.ToolCall) *kediv1.RunRe
 // attempt makes one attempt at a call. The result is the answer, and the error is its cause.
 func (d *definition) attempt(ctx context.Context, call *kediv1.ToolCall) (*kediv1.ToolResult, error) {
 	result := &kediv1.ToolResult{Id: call.Id, Attempt: call.Attempt}
-	ctx = context.WithValue(ctx, toolCallKey{}, ToolCall{
+	ctx = context.WithValue(joinTrace(ctx, call.TraceContext), toolCallKey{}, ToolCall{
 		ID: call.Id, Attempt: int(call.Attempt), Tool: call.Tool, Run: call.Run, Subject: call.Subject, Labels: call.Labels,
 	})
 

@@ -31,6 +31,9 @@ type Config struct {
 	Drain    time.Duration     `default:"25s" help:"How long ephemeral runs and model requests may take to finish once the daemon is told to stop."`
 	Version  kong.VersionFlag  `env:"-" help:"Print the version."`
 
+	MaxConnectionAge time.Duration `group:"Replicas" help:"When clients are made to connect again, and so spread over the replicas. By default never."`
+	ShutdownDelay    time.Duration `group:"Replicas" help:"How long to go on serving, though not ready, once the daemon is told to stop. The drain follows."`
+
 	Backend      string `default:"auto" enum:"auto,python," help:"Which programs run on Python: auto for those that need it, or python for all."`
 	UnsafePython bool   `help:"Run Python without the sandbox. Any caller then has this process's rights."`
 
@@ -153,6 +156,8 @@ func (c *Config) Validate() error {
 		return errors.New("--max-program-bytes, --max-value-bytes and --max-run-bytes must be above zero")
 	case c.Drain < 0 || c.MaxPythonCPU < 0 || c.MaxPythonWall < 0:
 		return errors.New("--drain, --max-python-cpu and --max-python-wall cannot be negative")
+	case c.MaxConnectionAge < 0 || c.ShutdownDelay < 0:
+		return errors.New("--max-connection-age and --shutdown-delay cannot be negative")
 	default:
 		return c.validate()
 	}

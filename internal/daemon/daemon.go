@@ -32,6 +32,7 @@ type Daemon struct {
 	door
 	web       Web
 	log       *zap.Logger
+	delay     time.Duration
 	drain     time.Duration
 	heartbeat time.Duration
 	store     *store.Store // nil in a Local
@@ -64,7 +65,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		return nil, err
 	}
 
-	d := &Daemon{door: entrance, web: config.Web, log: log, models: models, drain: config.Drain, heartbeat: config.Heartbeat}
+	d := &Daemon{door: entrance, web: config.Web, log: log, models: models, delay: config.ShutdownDelay, drain: config.Drain, heartbeat: config.Heartbeat}
 	if !config.local {
 		if err := d.openStore(config.Storage); err != nil {
 			return nil, err
@@ -106,7 +107,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		MaxMCPCall:     config.MaxMCPCall,
 		CacheBytes:     int(config.MaxCacheBytes),
 	})
-	d.server, err = server.New(d.guard(server.Config{Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait}))
+	d.server, err = server.New(d.guard(server.Config{Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait, MaxConnectionAge: config.MaxConnectionAge}))
 	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
@@ -133,9 +134,9 @@ func Listen(address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// Serve answers calls and executes stored runs until ctx ends. It then hands its durable runs over,
-// lets the ephemeral ones finish for as long as Config.Drain, and returns once all has stopped.
-// It closes the listener.
+// Serve answers calls and executes stored runs until Config.ShutdownDelay after ctx ends. It then
+// hands its durable runs over, lets the ephemeral ones finish for as long as Config.Drain, and
+// returns once all has stopped. It closes the listener.
 func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 	var site *site
 	err := d.access.permit(listener.Addr())
@@ -152,7 +153,7 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	d.log.Info("serving", append([]zap.Field{zap.Stringer("address", listener.Addr())}, d.place...)...)
 
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := d.linger(ctx)
 	defer stop()
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
@@ -171,6 +172,21 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 	d.stop()
 	tasks.Wait()
 	return errors.Join(err, d.close())
+}
+
+// linger returns a context that outlasts parent by the shutdown delay. A balancer goes on sending
+// new connections until it has learnt that the daemon is not ready.
+func (d *Daemon) linger(parent context.Context) (context.Context, context.CancelFunc) {
+	if d.delay == 0 {
+		return context.WithCancel(parent)
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	forget := context.AfterFunc(parent, func() {
+		d.server.Withdraw()
+		d.log.Info("withdrawn", zap.Duration("delay", d.delay))
+		time.AfterFunc(d.delay, cancel)
+	})
+	return ctx, func() { forget(); cancel() }
 }
 
 func (d *Daemon) close() error {

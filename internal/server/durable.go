@@ -88,7 +88,7 @@ func (s *runService) read(ctx context.Context, name string, reading runs.Reading
 // exchange sends a reader's events and stores the answers, and then closes the reader.
 func (s *runService) exchange(stream kediv1.RunService_RunServer, reader *runs.Reader, o origin, process string) error {
 	defer reader.Close()
-	ctx, cancel := context.WithCancelCause(stream.Context())
+	ctx, cancel := s.untilAged(stream.Context())
 	defer cancel(nil)
 	c := &durableCaller{origin: o, service: s.service, ctx: ctx, by: identity.FromContext(ctx), reader: reader, process: process}
 	listen(s.service, stream.Recv, route(c), func(err error) {

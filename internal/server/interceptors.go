@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"buf.build/go/protovalidate"
@@ -116,6 +117,9 @@ var zapLevels = map[logging.Level]zapcore.Level{
 
 // Log implements logging.Logger.
 func (l callLog) Log(_ context.Context, level logging.Level, message string, pairs ...any) {
+	if level == logging.LevelWarn && slices.Contains(pairs, any(string(streamAged))) {
+		level = logging.LevelInfo // It is routine.
+	}
 	entry := l.log.Check(zapLevels[level], message)
 	if entry == nil {
 		return

@@ -105,14 +105,15 @@ func (s *runService) ListRuns(ctx context.Context, request *kediv1.ListRunsReque
 }
 
 func (s *runService) WatchRun(request *kediv1.WatchRunRequest, stream kediv1.RunService_WatchRunServer) error {
-	ctx := stream.Context()
+	ctx, cancel := s.untilAged(stream.Context())
+	defer cancel(nil)
 	reader, o, err := s.read(ctx, request.Name, runs.Reading{After: request.AfterSequence, Deltas: request.TextDeltas})
 	if err != nil {
-		return err
+		return because(ctx, err)
 	}
 	defer reader.Close()
 	_, err = reader.Follow(ctx, o.sender(stream.Send))
-	return about(request.Name, err)
+	return about(request.Name, because(ctx, err))
 }
 
 func (s *runService) CancelRun(ctx context.Context, request *kediv1.CancelRunRequest) (*kediv1.Run, error) {

@@ -41,6 +41,8 @@ type Config struct {
 	Transport credentials.TransportCredentials
 	// MaxStartWait is how long a stream may stay open without its first message.
 	MaxStartWait time.Duration
+	// MaxConnectionAge, unless it is zero, is when clients are made to connect again.
+	MaxConnectionAge time.Duration
 }
 
 // A Server is a gRPC server with the API, health and reflection registered.
@@ -73,7 +75,7 @@ func New(config Config) (*Server, error) {
 		grpc.MaxSendMsgSize(MaxMessageBytes),
 		// A stream may be silent for days while an approval waits. Pings find the peers that have
 		// died meanwhile, and clients may send their own to keep a proxy from closing it.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second, MaxConnectionAge: config.MaxConnectionAge}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.ConnectionTimeout(10*time.Second),
 		// Workers keep the stacks that they have grown. When all are busy a call gets a new goroutine.
@@ -105,10 +107,13 @@ func (s *Server) SetHealthy(healthy bool) {
 	}
 }
 
+// Withdraw reports the server as not serving from now on, though it still is.
+func (s *Server) Withdraw() { s.health.Shutdown() }
+
 // GracefulStop reports the server as not serving, refuses new calls, ends the streams of hosts and
 // reviewers, and waits for the other calls.
 func (s *Server) GracefulStop() {
-	s.health.Shutdown()
+	s.Withdraw()
 	s.stop(fault.New(runs.Stopping, "the daemon is stopping; connect to another replica, or again after the restart"))
 	s.Server.GracefulStop()
 }

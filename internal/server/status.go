@@ -30,6 +30,7 @@ const (
 	requestIDReused  fault.Reason = "REQUEST_ID_REUSED"
 	conversationBusy fault.Reason = "CONVERSATION_BUSY"
 	storeUnavailable fault.Reason = "STORE_UNAVAILABLE"
+	streamAged       fault.Reason = "STREAM_AGED"
 
 	unauthenticated    fault.Reason = "UNAUTHENTICATED"
 	credentialsExpired fault.Reason = "CREDENTIALS_EXPIRED"
@@ -89,6 +90,7 @@ var reasonCodes = map[fault.Reason]codes.Code{
 	fault.ModelUnavailable: codes.Unavailable,
 	runs.Stopping:          codes.Unavailable,
 	storeUnavailable:       codes.Unavailable,
+	streamAged:             codes.Unavailable,
 	runs.Internal:          codes.Internal,
 }
 

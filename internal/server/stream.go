@@ -85,9 +85,9 @@ func (s *service) guard(f func() error) (err error) {
 }
 
 // untilStop returns the context of a stream that has no end of its own. It ends when the daemon
-// begins to stop, so that the client reconnects elsewhere.
+// begins to stop or the stream has aged, so that the client reconnects elsewhere.
 func (s *service) untilStop(parent context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(parent)
+	ctx, cancel := s.untilAged(parent)
 	stop := context.AfterFunc(s.serving, func() { cancel(context.Cause(s.serving)) })
 	return ctx, func(cause error) { stop(); cancel(cause) }
 }

@@ -167,3 +167,5 @@ $(MCP_REFERENCE):
 $(LIVE_MODEL): scripts/make_gguf.py | .tools/venv/installed
 	@mkdir -p $(@D)
 	.tools/venv/bin/python $< $@
+
+include sdk/python/rules.mk sdk/typescript/rules.mk sdk/scenarios/rules.mk

@@ -1,0 +1,17 @@
+export type { AttachOptions } from "./caller.js";
+export { Client } from "./client.js";
+export type { Run, RunFilter } from "./client.js";
+export type { CallOptions, ClientOptions } from "./connection.js";
+export { abstain, allow, deny, edit } from "./decision.js";
+export type { ApprovalRequest, Approver, Decision, Refusal } from "./decision.js";
+export { DecidedError, KediError, ToolError, ValidationError } from "./errors.js";
+export type { Approval } from "./gen/kedi/v1/approval_pb.js";
+export type { Event } from "./gen/kedi/v1/event_pb.js";
+export type { HookRequest, Hooks } from "./hook.js";
+export type { Toolset } from "./host.js";
+export { capability, profile, query } from "./program.js";
+export type { Capability, Options, Policy, Profile, Query } from "./program.js";
+export type { ApprovalFilter, Reviewer } from "./review.js";
+export type { RunOptions } from "./start.js";
+export { fromToolset, tool } from "./tool.js";
+export type { Risk, Tool, ToolCall, ToolsetTool } from "./tool.js";

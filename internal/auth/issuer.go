@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+
+	"github.com/go-jose/go-jose/v4/jwt"
 )
 
 // An issuer is an entry that trusts an OpenID Connect provider.
@@ -48,8 +50,10 @@ func (g *grant) prepare() error {
 	return g.validate()
 }
 
-// addIssuer takes the issuer's relative paths to be in dir.
 func (c *credentials) addIssuer(i *issuer, dir string) error {
+	if err := i.openFiles(dir); err != nil {
+		return err
+	}
 	named, _ := c.issuerNamed(i.Name)
 	switch {
 	case !label.MatchString(i.Name):
@@ -70,7 +74,11 @@ func (c *credentials) addIssuer(i *issuer, dir string) error {
 		return errors.New("console.client_id must be set")
 	}
 	i.NameClaim, i.GroupsClaim = cmp.Or(i.NameClaim, "sub"), cmp.Or(i.GroupsClaim, "groups")
+	return prepareEach("grant", i.Grants, (*grant).prepare)
+}
 
+// openFiles checks the issuer's files, whose relative paths are in dir.
+func (i *issuer) openFiles(dir string) error {
 	files := []*string{&i.CAFile, &i.TokenFile}
 	if i.Console != nil {
 		files = append(files, &i.Console.ClientSecretFile)
@@ -89,7 +97,25 @@ func (c *credentials) addIssuer(i *issuer, dir string) error {
 	if _, err := readPool(i.CAFile); err != nil {
 		return err
 	}
-	return prepareEach("grant", i.Grants, (*grant).prepare)
+	if i.URL != "" || i.TokenFile == "" {
+		return nil
+	}
+	var err error
+	i.URL, err = issuerOf(i.TokenFile)
+	return err
+}
+
+// issuerOf returns who issued the daemon's own token. In Kubernetes that differs by cluster.
+func issuerOf(tokenFile string) (string, error) {
+	text, err := readSecret(tokenFile)
+	if err != nil {
+		return "", err
+	}
+	var claims jwt.Claims
+	if token, err := jwt.ParseSigned(text, algorithms); err != nil || token.UnsafeClaimsWithoutVerification(&claims) != nil {
+		return "", errors.New("url must be set, since token_file holds no JWT from which to take it")
+	}
+	return claims.Issuer, nil
 }
 
 func (i *issuer) source() source {

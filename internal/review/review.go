@@ -9,30 +9,36 @@ import (
 	"github.com/kedid/kedid/internal/store"
 )
 
-const (
-	// rest is how many times as long as a look took a feed waits before the next. The store says
-	// only that something has changed, so this bounds a feed's cost however large the backlog is.
-	rest = 9
-	// retryDelay is the wait for a store that is away.
-	retryDelay = 500 * time.Millisecond
-)
+// retryDelay is the wait for a store that is away.
+const retryDelay = 500 * time.Millisecond
 
 // A Reviewer is told about approvals, one call at a time. An error ends the feed.
 type Reviewer interface {
-	// Changed gets each approval that is pending, oldest first, and gets it again once it is not.
+	// Changed gets each approval that is pending, and gets it again once it is not.
 	Changed(store.Approval) error
-	// CaughtUp follows those that were pending at the start.
+	// CaughtUp follows those that were pending at the start, which come oldest first.
 	CaughtUp() error
 }
 
+// A Store is the part of a store.Tenant that a feed reads.
+type Store interface {
+	SubscribeApprovals(func(run string)) (stop func())
+	Approvals(context.Context, store.ApprovalFilter, store.Page) ([]store.Approval, string, error)
+	Approval(ctx context.Context, run, id string) (store.Approval, error)
+}
+
 // Follow tells reviewer about the approvals that match filter, until ctx ends. Once it has caught
-// up, it outlasts an outage of the store.
-func Follow(ctx context.Context, s store.Tenant, filter store.ApprovalFilter, reviewer Reviewer) error {
-	hints, stop := s.Watch(s.ApprovalsTopic())
-	defer stop()
+// up, it outlasts an outage of the store. A change costs a look at one run, however many wait.
+func Follow(ctx context.Context, s Store, filter store.ApprovalFilter, reviewer Reviewer) error {
+	changed := newChanges()
+	defer s.SubscribeApprovals(func(run string) {
+		if filter.Run == everyRun || run == everyRun || run == filter.Run {
+			changed.add(run)
+		}
+	})()
 	filter.Verdicts = []store.Verdict{store.Pending}
-	f := feed{store: s, filter: filter, reviewer: reviewer, pending: map[key]int{}}
-	if err := f.look(ctx); err != nil {
+	f := feed{store: s, filter: filter, reviewer: reviewer, pending: map[string]map[string]int{}}
+	if err := f.look(ctx, everyRun); err != nil {
 		return err
 	}
 	if err := reviewer.CaughtUp(); err != nil {
@@ -40,57 +46,54 @@ func Follow(ctx context.Context, s store.Tenant, filter store.ApprovalFilter, re
 	}
 	for {
 		select {
-		case <-hints:
+		case <-changed.ready:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if err := f.update(ctx); err != nil {
-			return err
+		for _, run := range changed.take() {
+			if err := f.update(ctx, run); err != nil {
+				return err
+			}
 		}
 	}
 }
 
-type key struct{ run, id string }
-
 type feed struct {
-	store    store.Tenant
+	store    Store
 	filter   store.ApprovalFilter
 	reviewer Reviewer
 
-	// pending holds what the reviewer takes to be pending, with the number of the look that last found it.
-	pending map[key]int
+	// pending holds what the reviewer takes to be pending, by run and ID, with the number of the look that last found it.
+	pending map[string]map[string]int
 	looks   int
-	// listing is how long the last look spent on lists.
-	listing time.Duration
 }
 
-// update looks until it succeeds, and then rests.
-func (f *feed) update(ctx context.Context) error {
+// update looks until it succeeds.
+func (f *feed) update(ctx context.Context, run string) error {
 	for {
-		err := f.look(ctx)
-		if err == nil {
-			return sleep(ctx, rest*f.listing)
-		}
-		if !errors.Is(err, store.ErrUnavailable) {
+		if err := f.look(ctx, run); !errors.Is(err, store.ErrUnavailable) {
 			return err
 		}
-		if err := sleep(ctx, retryDelay); err != nil {
-			return err
+		select {
+		case <-time.After(retryDelay):
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 }
 
-// look tells the reviewer how the store differs from what it knows.
-func (f *feed) look(ctx context.Context) error {
+// look tells the reviewer how a run's approvals differ from what it knows.
+func (f *feed) look(ctx context.Context, run string) error {
 	f.looks++
-	f.listing = 0
+	filter, known := f.filter, f.pending
+	if run != everyRun {
+		filter.Run, known = run, map[string]map[string]int{run: f.pending[run]}
+	}
 	for page, more := (store.Page{Size: 1000}), true; more; more = page.Token != "" {
-		began := time.Now()
-		approvals, next, err := f.store.Approvals(ctx, f.filter, page)
+		approvals, next, err := f.store.Approvals(ctx, filter, page)
 		if err != nil {
 			return err
 		}
-		f.listing += time.Since(began)
 		page.Token = next
 		for _, a := range approvals {
 			if err := f.found(a); err != nil {
@@ -98,9 +101,12 @@ func (f *feed) look(ctx context.Context) error {
 			}
 		}
 	}
-	for k, look := range f.pending {
-		if look != f.looks {
-			if err := f.missed(ctx, k); err != nil {
+	for run, looks := range known {
+		for id, look := range looks {
+			if look == f.looks {
+				continue
+			}
+			if err := f.missed(ctx, run, id); err != nil {
 				return err
 			}
 		}
@@ -109,33 +115,28 @@ func (f *feed) look(ctx context.Context) error {
 }
 
 func (f *feed) found(a store.Approval) error {
-	k := key{a.Run, a.ID}
-	_, known := f.pending[k]
-	if f.pending[k] = f.looks; known {
+	if f.pending[a.Run] == nil {
+		f.pending[a.Run] = map[string]int{}
+	}
+	_, known := f.pending[a.Run][a.ID]
+	if f.pending[a.Run][a.ID] = f.looks; known {
 		return nil
 	}
 	return f.reviewer.Changed(a)
 }
 
-func (f *feed) missed(ctx context.Context, k key) error {
-	a, err := f.store.Approval(ctx, k.run, k.id)
+func (f *feed) missed(ctx context.Context, run, id string) error {
+	a, err := f.store.Approval(ctx, run, id)
 	switch {
 	case errors.Is(err, store.ErrNotFound): // Its run has been deleted already.
-		a = store.Approval{Run: k.run, ID: k.id, Decision: store.Decision{Verdict: store.Withdrawn}}
+		a = store.Approval{Run: run, ID: id, Decision: store.Decision{Verdict: store.Withdrawn}}
 	case err != nil:
 		return err
 	case a.Decision.Verdict == store.Pending: // An edit has been refused.
 		return nil
 	}
-	delete(f.pending, k)
-	return f.reviewer.Changed(a)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if delete(f.pending[run], id); len(f.pending[run]) == 0 {
+		delete(f.pending, run)
 	}
+	return f.reviewer.Changed(a)
 }

@@ -131,7 +131,7 @@ func (t *tx) openApproval(tenant, run string, w *Wait, created time.Time) {
 		ON CONFLICT (run, slot) DO UPDATE SET expire_time = $10, arguments = $11, payload = $12,
 			verdict = 'pending', who = '', reason = '', edit = NULL, decide_time = 0`,
 		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload, tenant)
-	t.tell(approvalsTopic(tenant))
+	t.tellReviewers(tenant, run)
 }
 
 // decide records the decision that comes with w's answer.
@@ -150,5 +150,5 @@ func (t *tx) decide(w *Wait, d Decision) error {
 func (t *tx) record(w *Wait, d Decision) {
 	t.exec(`UPDATE approvals SET verdict = $3, who = $4, reason = $5, edit = $6, decide_time = $7 WHERE run = $1 AND slot = $2`,
 		w.Run, slot(w.Key), d.Verdict, d.Who, d.Reason, d.Arguments, d.Time)
-	t.tell(approvalsTopic(w.Tenant))
+	t.tellReviewers(w.Tenant, w.Run)
 }

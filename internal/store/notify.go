@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -30,8 +31,11 @@ func (tn Tenant) HostTopic(host string) Topic { return hostTopic(tn.name, host) 
 // DeltasTopic is for Publish. The store itself tells it nothing.
 func DeltasTopic(run string) Topic { return Topic("d" + run) }
 
-// ApprovalsTopic is told when any of the tenant's approvals is made or changes.
-func (tn Tenant) ApprovalsTopic() Topic { return approvalsTopic(tn.name) }
+// SubscribeApprovals is Subscribe for the making and changing of the tenant's approvals. f gets the
+// run whose approvals to look at again, or nothing if that could be any.
+func (tn Tenant) SubscribeApprovals(f func(run string)) (stop func()) {
+	return tn.store.Subscribe(approvalsTopic(tn.name), func(run []byte) { f(string(run)) })
+}
 
 func toolsetTopic(tenant, toolset string) Topic { return "t" + Topic(pack(tenant, toolset)) }
 func hostTopic(tenant, host string) Topic       { return "h" + Topic(pack(tenant, host)) }
@@ -96,10 +100,16 @@ type hub struct {
 	subscribers map[Topic]map[*subscriber]struct{}
 }
 
-func (h *hub) hint(topics ...Topic) {
-	slices.Sort(topics)
-	for _, topic := range slices.Compact(topics) {
-		h.publish(topic, nil)
+// A hint may say what it is about, so that subscribers need not look at everything.
+type hint struct {
+	topic Topic
+	about string
+}
+
+func (h *hub) hint(hints ...hint) {
+	slices.SortFunc(hints, func(a, b hint) int { return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.about, b.about)) })
+	for _, hint := range slices.Compact(hints) {
+		h.publish(hint.topic, []byte(hint.about))
 	}
 }
 

@@ -100,7 +100,7 @@ func (s *Store) takeOver(ctx context.Context) error {
 			WHERE application_name = $1 AND usename = current_user AND xact_start IS NOT NULL`, applicationPrefix+replica)
 	}
 	if len(dead) > 0 {
-		s.hub.hint(everyTopic)
+		s.hub.publish(everyTopic, nil)
 	}
 	if s.untilSearch--; s.untilSearch < 0 {
 		if err := s.adoptOrphans(ctx); err != nil {

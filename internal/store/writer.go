@@ -18,13 +18,18 @@ type tx struct {
 	*Store
 	sql *sql.Tx
 
-	topics  []Topic
+	hints   []hint
 	granted []grant
 	after   []func()
 }
 
 // tell hints at a topic once the transaction has ended.
-func (t *tx) tell(topic Topic) { t.topics = append(t.topics, topic) }
+func (t *tx) tell(topic Topic) { t.hints = append(t.hints, hint{topic: topic}) }
+
+// tellReviewers hints that an approval of a run has been made or has changed.
+func (t *tx) tellReviewers(tenant, run string) {
+	t.hints = append(t.hints, hint{approvalsTopic(tenant), run})
+}
 
 // A change is one write. It may be run again if its transaction fails. It may refuse, by returning an
 // error, only if it leaves the database as it found it: the others in its transaction go on.
@@ -173,7 +178,7 @@ func (s *Store) transact(group []*change) error {
 	}
 	err = sqlTx.Commit()
 	// A commit that reports an error may have been made all the same.
-	s.hub.hint(t.topics...)
+	s.hub.hint(t.hints...)
 	if err != nil {
 		s.giveUp(t.granted)
 		return err

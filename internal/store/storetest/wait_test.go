@@ -23,7 +23,7 @@ func TestWaitIsReadBackAsGiven(t *testing.T) {
 		}
 		lease := r.create(store.NewRun{Subject: "ann", Labels: map[string]string{"k": "v"}, First: &store.Commit{Open: []store.Wait{want}}})
 		r.commit(store.Commit{Lease: lease, Number: 2, Errors: map[string]string{long: odd}})
-		want.Run, want.Subject, want.Labels, want.LastError = lease.Run, "ann", map[string]string{"k": "v"}, odd
+		want.Tenant, want.Run, want.Subject, want.Labels, want.LastError = storetest.Tenant, lease.Run, "ann", map[string]string{"k": "v"}, odd
 		equal(t, r.waits(lease.Run), []store.Wait{want})
 
 		a := store.Answering{Run: lease.Run, Kind: store.ToolWait, Key: want.Key, Attempt: 1, Host: odd, Answer: store.Answer{Payload: []byte("done")}}
@@ -218,9 +218,10 @@ func TestHostHearsOfAWithdrawal(t *testing.T) {
 
 func TestApprovalRecord(t *testing.T) {
 	each(t, func(t *testing.T, r *replica) {
-		hints := r.watch(r.ApprovalsTopic())
+		hints := make(chan string, 100)
+		defer r.SubscribeApprovals(func(run string) { hints <- run })()
 		lease := r.waiting(store.Running, ask("1"))
-		receive(t, hints)
+		equal(t, receive(t, hints), lease.Run)
 		check := func(want store.Decision) {
 			t.Helper()
 			got, err := r.Approval(t.Context(), lease.Run, "approval")

@@ -115,6 +115,10 @@ func TestRetention(t *testing.T) {
 		parked := r.create(store.NewRun{Source: named("parked"), First: &store.Commit{State: store.Parked}}).Run
 		ok(t, r.Register(t.Context(), "billing", "1", []byte("v1"), host("ann")))
 		ok(t, r.Unregister(t.Context(), host("ann").Claimant))
+		// What another tenant has under the same names neither keeps these nor goes with them.
+		other := r.Store.Store.Tenant("globex")
+		ok(t, second(other.PushProgram(t.Context(), "p", named("old"), "")))
+		ok(t, other.Register(t.Context(), "billing", "2", []byte("v2"), host("bob")))
 		time.Sleep(config.Retention)
 		recent := r.create(store.NewRun{Source: named("shared"), First: &store.Commit{State: store.Parked}}).Run
 
@@ -124,6 +128,8 @@ func TestRetention(t *testing.T) {
 		ok(t, err)
 		equal(t, project(runs, func(run store.Run) string { return run.ID }), []string{recent, parked})
 		equal(t, r.served(), []string{"v1"})
+		ok(t, second(other.Source(t.Context(), "old")))
+		is(t, second(other.Source(t.Context(), "shared")), store.ErrNotFound)
 		finish("old")
 		for _, digest := range []string{"shared", "pushed", "parked", "old"} {
 			ok(t, second(r.Source(t.Context(), digest)))

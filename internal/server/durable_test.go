@@ -40,7 +40,7 @@ func TestADetachedRunIsKeptAndWatchedFromAnySequence(t *testing.T) {
 		}
 		run.CreateTime, run.UpdateTime, run.EndTime = nil, nil, nil
 		wantEqual(t, run, message[kediv1.Run](t, fmt.Sprintf(`name: %q state: STATE_SUCCEEDED query: "q" arguments: '{"x":"hi"}' value: '"done"'
-			subject: "ada" labels { key: "k" value: "v" } usage { requests: 1 input_tokens: 10 output_tokens: 5 } last_sequence: %d`, name, len(all))))
+			caller: "anonymous" subject: "ada" labels { key: "k" value: "v" } usage { requests: 1 input_tokens: 10 output_tokens: 5 } last_sequence: %d`, name, len(all))))
 
 		must(b.runs().DeleteRun(b.context(), &kediv1.DeleteRunRequest{Name: name}))(t)
 		wantStatus(t, errorOf(a.watch(name, 0)), codes.NotFound, "NOT_FOUND", name)

@@ -28,12 +28,12 @@ func TestAProgramHasRevisionsThatNeverChange(t *testing.T) {
 		b.refuses(stored(t, "programs/p@3", ""), codes.NotFound, "NOT_FOUND", "programs/p@3")
 
 		got := must(b.programs().GetProgram(b.context(), &kediv1.GetProgramRequest{Name: "programs/p@1"}))(t)
-		wantEqual(t, got, &kediv1.StoredProgram{Name: "programs/p", Revision: 1, Program: one.GetProgram(), CreateTime: got.CreateTime})
+		wantEqual(t, got, &kediv1.StoredProgram{Name: "programs/p", Revision: 1, Author: "anonymous", Program: one.GetProgram(), CreateTime: got.CreateTime})
 
 		page := must(b.programs().ListPrograms(b.context(), &kediv1.ListProgramsRequest{PageSize: 1}))(t)
 		wantEqual(t, page.Programs[0].Name, "programs/other")
 		page = must(b.programs().ListPrograms(b.context(), &kediv1.ListProgramsRequest{PageToken: page.NextPageToken}))(t)
-		wantEqual(t, page.Programs, []*kediv1.StoredProgram{{Name: "programs/p", Revision: 2, CreateTime: page.Programs[0].CreateTime}})
+		wantEqual(t, page.Programs, []*kediv1.StoredProgram{{Name: "programs/p", Revision: 2, Author: "anonymous", CreateTime: page.Programs[0].CreateTime}})
 	})
 }
 

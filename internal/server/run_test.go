@@ -171,7 +171,14 @@ func TestClientsThatVanishOrNeverAnswerLeaveNothingBehind(t *testing.T) {
 		_, err = flood.Recv()
 	}
 	wantStatus(t, err, codes.ResourceExhausted, "LIMIT_EXCEEDED", "max-reader-stall")
-	goleak.VerifyNone(t, before)
+	if err := goleak.Find(before); err != nil {
+		// River starts its own goroutines at random times.
+		for _, goroutine := range strings.Split(err.Error(), "Goroutine ")[1:] {
+			if !strings.Contains(goroutine, "created by github.com/riverqueue/") {
+				t.Errorf("left behind: %s", goroutine)
+			}
+		}
+	}
 }
 
 // stopping begins to stop the daemon, and returns once that shows in its health.

@@ -8,15 +8,16 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
@@ -41,13 +42,29 @@ type Client struct {
 	owned     *grpc.ClientConn
 }
 
+// DefaultAddress is where kedid listens unless it is told otherwise.
+const DefaultAddress = "127.0.0.1:7450"
+
 // Dial returns a Client for the daemon at address, to which it connects when first used. For
 // replicas, give a DNS name that has several addresses, or several addresses with commas between.
+// An empty address is KEDI_SERVER, or else [DefaultAddress].
 //
-// The connection is not encrypted unless the options give it transport credentials.
+// Its [Credentials] come from the environment.
 func Dial(address string, options ...grpc.DialOption) (*Client, error) {
+	return Credentials{}.Dial(address, options...)
+}
+
+// Dial is [Dial] with these credentials.
+func (c Credentials) Dial(address string, options ...grpc.DialOption) (*Client, error) {
+	addresses := strings.Split(cmp.Or(address, os.Getenv("KEDI_SERVER"), DefaultAddress), ",")
+	for i := range addresses {
+		addresses[i] = strings.TrimSpace(addresses[i])
+	}
+	access, err := c.dialOptions(addresses)
+	if err != nil {
+		return nil, err
+	}
 	defaults := []grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		// A stream may be silent for days, so only a ping shows that its daemon has frozen.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
@@ -56,27 +73,28 @@ func Dial(address string, options ...grpc.DialOption) (*Client, error) {
 			MinConnectTimeout: 20 * time.Second,
 		}),
 	}
-	if strings.Contains(address, ",") {
+	target := addresses[0]
+	if len(addresses) > 1 {
 		var state resolver.State
-		for replica := range strings.SplitSeq(address, ",") {
-			replica = strings.TrimSpace(replica)
+		for _, replica := range addresses {
 			state.Addresses = append(state.Addresses, resolver.Address{Addr: replica, ServerName: replica})
 		}
 		replicas := manual.NewBuilderWithScheme("replicas")
 		replicas.InitialState(state)
-		address, defaults = "replicas:///kedid", append(defaults, grpc.WithResolvers(replicas))
+		target, defaults = "replicas:///kedid", append(defaults, grpc.WithResolvers(replicas))
 	}
-	conn, err := grpc.NewClient(address, slices.Concat(defaults, options)...)
+	conn, err := grpc.NewClient(target, slices.Concat(access, defaults, options)...)
 	if err != nil {
 		return nil, err
 	}
-	c := New(conn)
-	c.owned = conn
-	return c, nil
+	client := New(conn)
+	client.owned = conn
+	return client, nil
 }
 
 // New returns a Client that uses conn, which stays the caller's to close.
 func New(conn grpc.ClientConnInterface) *Client {
+	conn = tracedConn{patientConn{conn}}
 	return &Client{
 		programs:  kediv1.NewProgramServiceClient(conn),
 		runs:      kediv1.NewRunServiceClient(conn),

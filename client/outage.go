@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 )
 
@@ -29,8 +30,27 @@ func (o *outage) end() { o.delay = 0 }
 
 func (o *outage) long() bool { return o.delay > 0 && time.Since(o.since) > patience }
 
+// hopeless reports whether the wait that e asks for would outlast the caller's patience or deadline.
+func (o *outage) hopeless(ctx context.Context, e *Error) bool {
+	if e.RetryDelay == nil {
+		return false
+	}
+	limit := time.Now().Add(patience)
+	if o.delay > 0 {
+		limit = o.since.Add(patience)
+	}
+	next := time.Now().Add(e.RetryDelay.AsDuration())
+	deadline, hasDeadline := ctx.Deadline()
+	return next.After(limit) || hasDeadline && next.After(deadline)
+}
+
+// retry waits if e says that the call did nothing and may be made again, and reports whether to make it.
+func (o *outage) retry(ctx context.Context, e *Error) bool {
+	return e.RetryDelay != nil && !o.hopeless(ctx, e) && o.pause(ctx, e)
+}
+
 // pause waits before the next attempt, and reports whether ctx still lasts.
-func (o *outage) pause(ctx context.Context, cause error) bool {
+func (o *outage) pause(ctx context.Context, cause *Error) bool {
 	if o.delay == 0 {
 		o.since = time.Now()
 		if o.notify != nil && ctx.Err() == nil {
@@ -38,21 +58,36 @@ func (o *outage) pause(ctx context.Context, cause error) bool {
 		}
 	}
 	o.delay = min(max(2*o.delay, firstDelay), maxDelay)
-	select {
-	case <-time.After(o.delay/2 + rand.N(o.delay/2)):
-	case <-ctx.Done():
-	}
+	sleep(ctx.Done(), max(o.delay/2, cause.RetryDelay.AsDuration())+rand.N(o.delay/2))
 	return ctx.Err() == nil
 }
 
 // transient reports whether e is about the way to the daemon or its store, and not about the request.
 func (e *Error) transient() bool {
+	if e.RetryDelay != nil {
+		return true
+	}
 	switch codes.Code(e.Code) {
+	case codes.Unauthenticated:
+		return e.Reason == "CREDENTIALS_EXPIRED" // They were good when the stream began. The next has fresh ones.
 	case codes.Unavailable:
 		return e.Reason != "MODEL_UNAVAILABLE"
 	case codes.Internal:
 		return strings.HasPrefix(e.Message, "stream terminated by RST_STREAM") // as by a proxy
 	default:
 		return false
+	}
+}
+
+// A patientConn repeats a unary call that is refused for now.
+type patientConn struct{ grpc.ClientConnInterface }
+
+func (c patientConn) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	var outage outage
+	for {
+		err := c.ClientConnInterface.Invoke(ctx, method, request, response, options...)
+		if err == nil || !outage.retry(ctx, statusError(err)) {
+			return err
+		}
 	}
 }

@@ -31,7 +31,9 @@ func (c *Client) Start(ctx context.Context, program *Program, input Input) (stri
 			return run.Name, nil
 		}
 		reached = reached || daemon.Addr != nil
-		if e := statusError(err); !reached || !e.transient() || outage.long() || !outage.pause(ctx, e) {
+		e := statusError(err)
+		// A refusal that has a delay has been waited out by the connection, for as long as is sensible.
+		if !reached || !e.transient() || e.RetryDelay != nil || outage.long() || !outage.pause(ctx, e) {
 			return "", e
 		}
 	}

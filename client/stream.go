@@ -47,13 +47,14 @@ func (r *run) follow(ctx context.Context, c *Client) (string, *Error) {
 			return last.GetResult().Value, nil
 		case last != nil:
 			return "", r.explain(ctx, &Error{Failure: last.GetFailure()})
+		case r.input.Ephemeral && r.sequence == 0 && e != nil && outage.retry(ctx, e):
 		case !r.reached || r.input.Ephemeral:
 			return "", r.explain(ctx, e)
 		case streamCtx.Err() != nil:
 			e = contextError(ctx, nil)
 			e.Message += " (the daemon has not confirmed it)"
 			return "", e
-		case e != nil && !e.transient(), r.name == "" && outage.long():
+		case e != nil && !e.transient(), r.name == "" && (outage.long() || e != nil && outage.hopeless(r.caller, e)):
 			return "", r.explain(ctx, e)
 		case ctx.Err() == nil && r.leaving() && (r.settled() || outage.long()):
 			return "", detached(r.caller)
@@ -87,8 +88,9 @@ func (r *run) stream(ctx, streamCtx context.Context, service kediv1.RunServiceCl
 		case event.Sequence != 0 && event.Sequence <= r.sequence:
 			continue
 		}
-		if refusal := (&Error{Failure: event.GetFailure()}); refusal.Failure != nil && r.name == "" && !r.input.Ephemeral && refusal.transient() {
-			return nil, refusal // Another replica may take the run.
+		refusal := &Error{Failure: event.GetFailure()}
+		if refusal.Failure != nil && r.name == "" && refusal.transient() && (!r.input.Ephemeral || refusal.RetryDelay != nil) {
+			return nil, refusal // Another replica may take the run, or this one later.
 		}
 		outage.end()
 		r.receive(ctx, l, event)

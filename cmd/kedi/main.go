@@ -12,6 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/kedid/kedid/client"
 	"github.com/kedid/kedid/cmd/kedi/internal/terminal"
 	"github.com/kedid/kedid/internal/version"
 )
@@ -29,6 +30,7 @@ type commands struct {
 	Approvals approvalsCommands `cmd:"" help:"Decide the risky calls of a daemon's runs."`
 	Audit     auditCommand      `cmd:"" help:"Export what became of each risky call, as JSON Lines."`
 	Programs  programsCommands  `cmd:"" help:"Keep programs in a daemon, by name."`
+	Keys      keysCommands      `cmd:"" help:"Make API keys for a daemon's credentials file."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -55,7 +57,7 @@ func kedi(args []string) int {
 	command, err := kong.Must(new(commands),
 		kong.Name("kedi"),
 		kong.Description("Check, run and test Kedi programs."),
-		kong.Vars{"version": "kedi " + version.String(), "server": usualServer},
+		kong.Vars{"version": "kedi " + version.String(), "server": client.DefaultAddress},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(screen),
 	).Parse(args)

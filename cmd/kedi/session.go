@@ -20,6 +20,8 @@ type programFlags struct {
 	Server string `env:"KEDI_SERVER" placeholder:"ADDRESS" help:"The daemon to use, such as 127.0.0.1:7450. Without one, kedi needs none."`
 	JSON   bool   `name:"json" help:"Print one JSON object, whatever happens."`
 
+	Access credentialFlags `embed:"" group:"Credentials"`
+
 	// durable says that the command needs a daemon that outlives it, even if none is named.
 	durable bool
 }
@@ -49,7 +51,7 @@ func (f *programFlags) open(screen *terminal.Screen, wanted gather.Options, use 
 		return s.report(err)
 	}
 	if f.remote() {
-		return s.report(s.dial(f.Server, use))
+		return s.report(s.dial(f.Server, f.Access, use))
 	}
 	local, err := daemon.StartLocal(s.files.Dir)
 	if err != nil {

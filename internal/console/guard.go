@@ -35,7 +35,9 @@ func (c *console) guard(next http.Handler) (http.Handler, error) {
 		for name, value := range securityHeaders {
 			w.Header().Set(name, value)
 		}
-		if host := (&url.URL{Host: r.Host}).Hostname(); !c.answersTo(host) {
+		// A page cannot borrow a bearer token, so services may call the daemon by any name.
+		needsToken := c.Auth != nil && strings.HasPrefix(r.URL.Path, "/api/")
+		if host := (&url.URL{Host: r.Host}).Hostname(); !needsToken && !c.answersTo(host) {
 			http.Error(w, fmt.Sprintf("The console does not answer to the name %+q. If that is its name, give it as --console-url.", host),
 				http.StatusMisdirectedRequest)
 			return

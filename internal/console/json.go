@@ -111,6 +111,7 @@ func (strictJSON) Marshal(message any) ([]byte, error) {
 
 // Unmarshal implements connect.Codec.
 func (strictJSON) Unmarshal(data []byte, message any) error {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
 	for range maxTokens + 1 {
 		if _, err := decoder.ReadToken(); err != nil { // It is the end, or a mistake that protojson words.

@@ -268,7 +268,7 @@ func TestOnlyADurableRunUsesToolsets(t *testing.T) {
 	var claimed []store.Wait
 	for len(claimed) == 0 {
 		<-calls
-		claimed = must(r.store.Claim(t.Context(), store.Claimant{Host: "h", Stream: "s"}, store.Scope{Toolset: "shelf", Schemas: []string{"v1"}}, 1))
+		claimed = must(r.store.Claim(t.Context(), store.Claimant{Who: ada.Name, Host: "h", Stream: "s"}, store.Scope{Toolset: "shelf", Schemas: []string{"v1"}}, 1))
 	}
 	r.serve(run, "h", must(ReadWait(claimed[0])).Request.(ToolCall), "12345678901234567890")
 	caller.expect("12345678901234567890")

@@ -6,14 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/kedid/kedid/internal/identity"
 )
 
-// maxEdits ends a quarrel between handlers that keep undoing each other's edits.
-const maxEdits = 16
+// maxRounds ends a quarrel between handlers that keep undoing each other's edits.
+const maxRounds = 17
 
 // A Gate stands before one tool call.
 type Gate struct {
-	Ceilings []Ceiling
+	Ceilings Ceilings
 	// Policies are those of the agent's ancestors, root first, and then the local one.
 	// A read-only call passes them unasked.
 	Policies []Policy
@@ -36,6 +38,10 @@ type Outcome struct {
 	Risk      Risk
 	Edited    bool
 	Reason    string
+	// Approver is the person who agreed to Arguments, if one did.
+	Approver *identity.Identity
+	// Forbidden is the request, with the Rules that deny it, if the operator's do.
+	Forbidden *Request
 }
 
 // Pass decides a call.
@@ -43,20 +49,20 @@ type Outcome struct {
 // Each party consents to exact arguments, so an edit voids the consent of all but its author, and
 // the gate goes round again until everyone has agreed to the same ones. A person is asked last
 // and once for all who want one asked, and so never about a call that would be denied anyway.
+// The last round consults no one, so the ceilings have the last word however long the others took.
 func (g *Gate) Pass(request Request) (Outcome, error) {
 	p := passage{Gate: g, request: request, consents: make([]json.RawMessage, len(g.Policies)+1)}
-	for range maxEdits {
-		before := p.request.Arguments
+	for range maxRounds {
+		p.consulted = false
 		decision, err := p.round()
-		if err != nil {
+		switch now := p.request; {
+		case err != nil:
 			return Outcome{}, err
-		}
-		if !decision.Allow {
-			return Outcome{Reason: decision.Reason}, nil
-		}
-		if bytes.Equal(before, p.request.Arguments) {
-			edited := !bytes.Equal(before, request.Arguments)
-			return Outcome{Allowed: true, Arguments: before, Risk: p.request.Risk, Edited: edited, Reason: p.reason}, nil
+		case !decision.Allow:
+			return Outcome{Reason: decision.Reason, Forbidden: p.forbidden}, nil
+		case !p.consulted:
+			edited := !bytes.Equal(now.Arguments, request.Arguments)
+			return Outcome{Allowed: true, Arguments: now.Arguments, Risk: now.Risk, Edited: edited, Reason: p.reason, Approver: p.approver()}, nil
 		}
 	}
 	return Outcome{Reason: "its approvers could not agree on the arguments"}, nil
@@ -68,17 +74,37 @@ type passage struct {
 	request Request
 	// consents holds the arguments that each policy has agreed to, and last the person.
 	consents []json.RawMessage
-	reason   string
+	// person is whoever answered last.
+	person identity.Identity
+	// consulted is set if this round has put the request to anyone.
+	consulted bool
+	reason    string
+	forbidden *Request
+}
+
+// approver returns the person who has agreed to the present arguments, or nil.
+func (p *passage) approver() *identity.Identity {
+	if !p.agrees(len(p.Policies)) {
+		return nil
+	}
+	return new(p.person)
+}
+
+func (p *passage) agrees(party int) bool {
+	return p.consents[party] != nil && bytes.Equal(p.consents[party], p.request.Arguments)
 }
 
 // round puts the request to every party, and stops at the first denial or edit.
 func (p *passage) round() (Decision, error) {
-	verdict := Allow
-	for _, ceiling := range p.Ceilings {
-		verdict = min(verdict, ceiling.Limit(p.request))
-	}
+	request := p.request
+	request.Approver = p.approver()
+	ruling := p.Ceilings.Limit(request)
+	verdict := ruling.Verdict
 	if verdict <= Deny {
-		return Decision{Reason: "the call is beyond what this run is permitted"}, nil
+		if request.Rules = ruling.Rules; len(request.Rules) > 0 {
+			p.forbidden = new(request)
+		}
+		return Decision{Reason: ruling.Reason()}, nil
 	}
 	arguments := p.request.Arguments
 	for i, policy := range p.Policies {
@@ -96,16 +122,25 @@ func (p *passage) round() (Decision, error) {
 		}
 	}
 	if verdict == Ask {
-		return p.askPerson()
+		return p.askPerson(ruling)
 	}
 	return Decision{Allow: true}, nil
 }
 
 // askPerson keeps the request open until the answer is a denial or has valid arguments.
-func (p *passage) askPerson() (Decision, error) {
+func (p *passage) askPerson(ruling Ruling) (Decision, error) {
+	party := len(p.Policies)
+	if ruling.Unfit { // As when an edit has brought the call under another rule.
+		p.consents[party] = nil
+	}
 	var refused *EditError
 	for {
-		decision, err := p.consult(len(p.Policies), func(r Request) (Decision, error) { return p.Ask(r, refused) })
+		decision, err := p.consult(party, func(r Request) (Decision, error) {
+			r.Rules = ruling.Rules
+			decision, err := p.Ask(r, refused)
+			p.person, p.consents[party] = decision.Decider, nil
+			return decision, err
+		})
 		if !errors.As(err, &refused) {
 			return decision, err
 		}
@@ -114,9 +149,10 @@ func (p *passage) askPerson() (Decision, error) {
 
 // consult gets one party's decision on the present arguments, and applies its edit.
 func (p *passage) consult(party int, decide func(Request) (Decision, error)) (Decision, error) {
-	if p.consents[party] != nil && bytes.Equal(p.consents[party], p.request.Arguments) {
+	if p.agrees(party) {
 		return Decision{Allow: true}, nil
 	}
+	p.consulted = true
 	decision, err := decide(p.request)
 	if err != nil || !decision.Allow {
 		return decision, err

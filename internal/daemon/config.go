@@ -40,6 +40,7 @@ type Config struct {
 	Access  `embed:"" group:"Access"`
 	Web     `embed:"" group:"Console"`
 	Storage `embed:"" group:"Storage"`
+	Policy  `embed:"" group:"Policy"`
 
 	MCPConfig         string        `group:"MCP" name:"mcp-config" help:"File that lists, as mcpServers in JSON, the servers that programs may use." placeholder:"FILE"`
 	MaxMCPConnections Count         `group:"MCP" name:"max-mcp-connections" default:"256" help:"Servers open at once, over all runs."`

@@ -56,6 +56,13 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
+	ruleSet, err := config.loadRules()
+	if err != nil {
+		return nil, err
+	}
+	if err := config.nameless(ruleSet); err != nil {
+		log.Warn(err.Error())
+	}
 	models, err := config.Registry()
 	if err != nil {
 		return nil, err
@@ -67,7 +74,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 
 	d := &Daemon{door: entrance, web: config.Web, log: log, models: models, delay: config.ShutdownDelay, drain: config.Drain, heartbeat: config.Heartbeat}
 	if !config.local {
-		if err := d.openStore(config.Storage); err != nil {
+		if err := d.openStore(config); err != nil {
 			return nil, err
 		}
 	}
@@ -95,6 +102,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		Models:         models,
 		DefaultModel:   models.Default,
 		Connect:        connect,
+		Rules:          ruleSet,
 		Store:          d.store,
 		Define:         server.Define,
 		ParkGrace:      config.ParkGrace,

@@ -66,9 +66,12 @@ func discreet(err error) error {
 	return err
 }
 
-func (d *Daemon) openStore(s Storage) error {
-	config, place, err := s.locate()
+func (d *Daemon) openStore(c Config) error {
+	config, place, err := c.locate()
 	if err != nil {
+		return err
+	}
+	if config.Notify, err = c.notifier(); err != nil {
 		return err
 	}
 	config.Log = d.log

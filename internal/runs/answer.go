@@ -53,6 +53,7 @@ func (r *Run) AnswerApproval(id effect.ID, decision approval.Decision) bool {
 			return true
 		}
 	}
+	decision.Decider = r.spec.Origin.Caller
 	r.complete(p, effect.Completion{Decision: decision})
 	return true
 }

@@ -63,7 +63,12 @@ func (r *Run) timeOut(p *pending) {
 var expired = effect.Completion{Decision: approval.Decision{Reason: "no one approved it in time"}}
 
 func (r *Run) askApproval(p *pending, request effect.Approval) {
-	expires := r.expiry(request.ID, time.Time{})
+	if refusal := r.refusesCaller(request); refusal != nil {
+		reason := refusal.Error() + ", and no one else can in an ephemeral run"
+		r.complete(p, effect.Completion{Decision: approval.Decision{Reason: reason}})
+		return
+	}
+	expires := r.expiry(request.ID, r.due(&request))
 	if r.ask(p, request.ID, Approval{Approval: request, Expires: expires}) {
 		r.after(p, time.Until(expires), func() {
 			r.withdraw(p, Expired)
@@ -72,12 +77,23 @@ func (r *Run) askApproval(p *pending, request effect.Approval) {
 	}
 }
 
-// expiry returns when an approval ends. If known is not zero, that is when.
-func (r *Run) expiry(id effect.ID, known time.Time) time.Time {
+// due returns when a request would end if it were new: after the shortest time that the run or a rule gives it.
+func (r *Run) due(request *effect.Approval) time.Time {
+	timeout := r.spec.ApprovalTimeout
+	for _, rule := range request.Request.Rules {
+		if rule.Expires > 0 && (timeout == 0 || rule.Expires < timeout) {
+			timeout = rule.Expires
+		}
+	}
+	return time.Now().Add(cmp.Or(timeout, defaultApprovalTimeout))
+}
+
+// expiry returns when an approval ends, which is at the first time that it was given.
+func (r *Run) expiry(id effect.ID, due time.Time) time.Time {
 	if r.caller.expiries == nil {
 		r.caller.expiries = map[effect.ID]time.Time{}
 	}
-	r.caller.expiries[id] = cmp.Or(known, r.caller.expiries[id], time.Now().Add(cmp.Or(r.spec.ApprovalTimeout, defaultApprovalTimeout)))
+	r.caller.expiries[id] = cmp.Or(r.caller.expiries[id], due)
 	return r.caller.expiries[id]
 }
 

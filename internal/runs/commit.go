@@ -23,12 +23,13 @@ type batch struct {
 	eventBytes int
 	opened     []*wait
 	closed     []string
+	forbidden  []store.Approval
 }
 
 func (b *batch) full() bool { return b.eventBytes > maxBatchBytes }
 
 func (b *batch) empty() bool {
-	return len(b.entries)+len(b.events)+len(b.opened)+len(b.closed) == 0
+	return len(b.entries)+len(b.events)+len(b.opened)+len(b.closed)+len(b.forbidden) == 0
 }
 
 // add implements sink.
@@ -68,7 +69,7 @@ func (x *execution) seal() (store.Commit, []*wait) {
 	b := x.batch
 	x.batch = batch{}
 	c := store.Commit{
-		Entries: b.entries, Events: b.events, Close: b.closed,
+		Entries: b.entries, Events: b.events, Close: b.closed, Forbidden: b.forbidden,
 		Usage: encode(progressRecord{Usage: recordUsage(x.usage), Emitted: x.emitted}),
 	}
 	for _, w := range b.opened {

@@ -71,7 +71,8 @@ func (m *Manager) answer(ctx context.Context, by identity.Identity, kind store.K
 }
 
 // Decide decides an approval, and returns its record. That comes also with ErrDecided, and with an
-// *approval.EditError, after which the approval is pending again.
+// *approval.EditError, after which the approval is pending again. It fails with a *rules.Refusal
+// if the request is for someone else.
 //
 // Only the run can judge an edit, so Decide waits for that, unless the run has stalled. It waits
 // for another's edit too, since one that is refused has decided nothing.
@@ -80,6 +81,18 @@ func (m *Manager) Decide(ctx context.Context, by identity.Identity, run string, 
 		return store.Approval{}, err
 	}
 	s := m.tenant(by)
+	asked, err := s.Approval(ctx, run, string(id))
+	if err != nil {
+		return asked, err
+	}
+	// An edit may yet be refused, and so open the request again.
+	if verdict := asked.Decision.Verdict; verdict != store.Pending && verdict != store.Edited {
+		return asked, ErrDecided
+	}
+	if err := m.checkDecider(asked, by); err != nil {
+		return asked, err
+	}
+	decision.Decider = by
 	record := store.Decision{Verdict: store.Denied, Who: by.Name, Reason: decision.Reason}
 	switch {
 	case decision.Allow && decision.Edit != nil:

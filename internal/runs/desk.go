@@ -19,6 +19,8 @@ type desk struct {
 	store    store.Tenant
 	scope    store.Scope
 	claimant store.Claimant
+	// screen is Manager.Screen.
+	screen func([]store.Wait) ([]store.Wait, error)
 	// claimed is set once the stream may have a claim.
 	claimed bool
 	// horizon is the run's last event when the stream came, or zero before that is known.
@@ -29,8 +31,9 @@ type desk struct {
 	unsure atomic.Bool
 }
 
-func newDesk(s store.Tenant, run, who, process string) *desk {
-	return &desk{store: s, scope: store.Scope{Run: run}, claimant: store.Claimant{Who: who, Host: process, Stream: rand.Text()}, own: map[int64]bool{}}
+func newDesk(s store.Tenant, run, who, process string, screen func([]store.Wait) ([]store.Wait, error)) *desk {
+	claimant := store.Claimant{Who: who, Host: process, Stream: rand.Text()}
+	return &desk{store: s, scope: store.Scope{Run: run}, claimant: claimant, screen: screen, own: map[int64]bool{}}
 }
 
 // sort marks the requests among a feed's events that are not the caller's, which for a nil desk are
@@ -134,7 +137,11 @@ func (d *desk) claim(ctx context.Context, again bool) (rows []store.Wait, err er
 		again = true // A claim that fails may still have been made.
 		for {
 			more, err := d.store.Claim(ctx, d.claimant, d.scope, claimsAtOnce)
-			if rows = append(rows, more...); err != nil || len(more) < claimsAtOnce {
+			if err != nil {
+				return err
+			}
+			permitted, err := d.screen(more)
+			if rows = append(rows, permitted...); err != nil || len(more) < claimsAtOnce {
 				return err
 			}
 		}

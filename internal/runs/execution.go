@@ -61,7 +61,7 @@ func (h *holder) newExecution(stored *store.Replay) (*execution, error) {
 	}
 	x.events, x.usage, x.model, x.caller.gone = x, progress.Usage.usage(), spec.DefaultModel, spec.NoCaller
 	x.spec.Source.Size = spec.SourceSize
-	x.spec.Origin = Origin{Caller: row.Caller, Program: row.Program, Revision: row.Revision, Subject: row.Subject, Labels: row.Labels}
+	x.spec.Origin = originOf(row)
 	return x, nil
 }
 
@@ -183,7 +183,11 @@ func (x *execution) Abandon(id effect.ID) {
 func (x *execution) Emit(event effect.Event) {
 	x.mu.Lock()
 	if x.emitted++; !x.replay.told(x.emitted) {
-		x.add(event)
+		if forbidden, ok := event.(effect.Forbidden); ok {
+			x.addForbidden(forbidden)
+		} else {
+			x.add(event)
+		}
 	}
 	full := x.batch.full()
 	x.mu.Unlock()
@@ -202,7 +206,7 @@ func (x *execution) Uphold(today effect.Verdict) effect.Verdict {
 	}
 	x.record(encode(entryRecord{
 		Fingerprint: verdictFingerprint(today),
-		Verdict:     &verdictRecord{today.Refusal, string(today.Value), policyRecord{today.Ceiling}},
+		Verdict:     &verdictRecord{today.Refusal, string(today.Value), recordRuling(today.Ceiling)},
 	}))
 	return today
 }
@@ -259,6 +263,7 @@ func (x *execution) journal(c effect.Completion) (effect.Completion, bool) {
 		return c, false
 	}
 	x.record(data)
+	x.addOutlawed(w, c.Err)
 	return x.deliver(w, &entry), true
 }
 

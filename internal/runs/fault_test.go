@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kedid/kedid/internal/approval"
+	"github.com/kedid/kedid/internal/auth/authtest"
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/effect"
@@ -22,6 +24,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/python/worker"
 	"github.com/kedid/kedid/internal/engine/script"
 	"github.com/kedid/kedid/internal/pgtest"
+	"github.com/kedid/kedid/internal/rules"
 	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/store/storetest"
 )
@@ -250,7 +253,18 @@ func TestAnUpgradeDoesNotStrandARun(t *testing.T) {
 	}
 }
 
-func TestACallNotYetSentMustPassTodaysCeilings(t *testing.T) {
+func denyAll(t *testing.T) *rules.Set {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "rules.toml")
+	authtest.Write(t, path, `default = "deny"`)
+	set, err := rules.Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set
+}
+
+func TestACallNotYetSentMustPassTodaysRules(t *testing.T) {
 	for name, approvedBefore := range map[string]bool{"while it awaits approval": false, "while it awaits a host": true} {
 		t.Run(name, func(t *testing.T) {
 			database, config := sqlite(t), refunding()
@@ -265,12 +279,12 @@ func TestACallNotYetSentMustPassTodaysCeilings(t *testing.T) {
 			}
 			a.kill()
 
-			config.Ceilings = []approval.Ceiling{approval.CallerCeiling{}}
+			config.Rules = denyAll(t)
 			b := newReplica(t, database, config)
 			if !approvedBefore {
 				b.decide(run, asked.ID, allow)
 			}
-			if got, err := b.attach(run, Reading{}).finish(); !strings.Contains(got, "permitted") {
+			if got, err := b.attach(run, Reading{}).finish(); !strings.Contains(got, "forbids it") {
 				t.Errorf("got %s, %v", got, err)
 			}
 		})

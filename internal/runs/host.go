@@ -85,6 +85,10 @@ func (h host) Next(ctx context.Context) (effect.Completion, error) {
 
 // Emit implements effect.Host.
 func (h host) Emit(event effect.Event) {
+	if forbidden, ok := event.(effect.Forbidden); ok {
+		h.logForbidden(forbidden.Request)
+		return
+	}
 	h.pace()
 	h.outbox.add(event)
 }

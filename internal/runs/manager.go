@@ -20,12 +20,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/rules"
 	"github.com/kedid/kedid/internal/store"
 )
 
@@ -52,8 +52,8 @@ type Config struct {
 	Log     *zap.Logger
 	// DefaultModel is that of Models. A durable run keeps the one that it began with.
 	DefaultModel string
-	// Ceilings are the operator's. They bind every run, whenever it began.
-	Ceilings []approval.Ceiling
+	// Rules are the operator's, and may be nil. They bind every run, whenever it began.
+	Rules *rules.Set
 
 	// Store keeps durable runs. If it is nil there are none.
 	Store *store.Store
@@ -77,6 +77,8 @@ type Config struct {
 
 // A Connection is an open MCP server. It is safe for concurrent use.
 type Connection interface {
+	// Server is the operator's name for it, and is empty if they do not list it.
+	Server() string
 	Tools() []model.Tool
 	// Call fails as an effect.ToolCall does, and returns soon after ctx ends.
 	Call(ctx context.Context, tool string, arguments json.RawMessage) (json.RawMessage, error)

@@ -40,7 +40,7 @@ func (r *Run) reserve(id effect.ID, server effect.Server) *connection {
 
 func (r *Run) connect(p *pending, server effect.Server) {
 	r.use(p, r.reserve(p.ID, server), func(_ context.Context, c Connection) effect.Completion {
-		return effect.Completion{Tools: c.Tools()}
+		return effect.Completion{Tools: c.Tools(), Server: c.Server()}
 	})
 }
 

@@ -28,6 +28,7 @@ type Reading struct {
 type Reader struct {
 	manager *Manager
 	store   store.Tenant
+	by      identity.Identity
 	run     string
 	after   int64
 	// desk is nil for a watcher.
@@ -49,7 +50,7 @@ func (m *Manager) Read(by identity.Identity, run string, reading Reading) (*Read
 		return nil, err
 	}
 	s := m.config.Store
-	r := &Reader{manager: m, store: m.tenant(by), run: run, after: reading.After, hints: newSignal(), asides: make(chan any, maxAsides)}
+	r := &Reader{manager: m, store: m.tenant(by), by: by, run: run, after: reading.After, hints: newSignal(), asides: make(chan any, maxAsides)}
 	r.stops = append(r.stops, s.Subscribe(store.EventsTopic(run), func([]byte) { r.hints.raise() }))
 	if reading.Deltas {
 		r.answered = map[Attempt]bool{}
@@ -60,7 +61,7 @@ func (m *Manager) Read(by identity.Identity, run string, reading Reading) (*Read
 		}))
 	}
 	if reading.Process != "" {
-		d := newDesk(r.store, run, by.Name, reading.Process)
+		d := newDesk(r.store, run, by.Name, reading.Process, m.Screen)
 		r.desk, r.stops = d, append(r.stops, s.Subscribe(store.CallerTopic(run), func([]byte) {
 			d.unsure.Store(true)
 			r.hints.raise()
@@ -168,7 +169,11 @@ func (r *Reader) forward(ctx context.Context, feed store.Feed, send func(Event) 
 	if err != nil {
 		return err
 	}
-	for _, event := range append(earlier, events...) {
+	events = append(earlier, events...)
+	if err := r.leaveToOthers(ctx, events); err != nil {
+		return err
+	}
+	for _, event := range events {
 		if used, ok := event.Body.(ModelUsage); ok && r.answered != nil {
 			if err := r.flushAsides(send); err != nil {
 				return err

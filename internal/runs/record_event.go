@@ -47,6 +47,7 @@ type toolCallRecord struct {
 	Arguments string        `json:"arguments"`
 	Risk      approval.Risk `json:"risk"`
 	Timeout   time.Duration `json:"timeout"`
+	Approver  *personRecord `json:"approver,omitempty"`
 }
 
 type approvalRecord struct {
@@ -61,6 +62,8 @@ type approvalRecord struct {
 	Parameters  string        `json:"parameters"`
 	EditError   string        `json:"edit_error,omitempty"`
 	Expires     time.Time     `json:"expires"`
+	Source      sourceRecord  `json:"source,omitzero"`
+	Rules       []ruleRecord  `json:"rules,omitempty"`
 }
 
 type hookCallRecord struct {
@@ -130,11 +133,12 @@ func recordEvent(body any) *eventRecord {
 	case Failure:
 		r.Outcome = &outcomeRecord{Fault: recordFault(fault.From(b.Err)), Usage: recordUsage(b.Usage)}
 	case ToolCall:
-		r.ToolCall = &toolCallRecord{b.ID, b.Attempt, b.Tool, b.Toolset, b.Schema, string(b.Arguments), b.Risk, b.Timeout}
+		r.ToolCall = &toolCallRecord{b.ID, b.Attempt, b.Tool, b.Toolset, b.Schema, string(b.Arguments), b.Risk, b.Timeout, recordPerson(b.Approver)}
 	case Approval:
 		q := b.Request
 		r.Approval = &approvalRecord{
 			b.ID, b.ToolCall, q.Tool, q.Description, string(q.Arguments), q.Risk, q.Reason, q.Agent, string(b.Parameters), b.EditError, b.Expires,
+			sourceRecord(q.Source), each(q.Rules, recordRule),
 		}
 	case HookCall:
 		r.HookCall = &hookCallRecord{b.ID, b.Hook, b.Event, b.Timeout, string(b.Event.Arguments), string(b.Event.Result)}
@@ -176,10 +180,14 @@ func (r *eventRecord) body() any {
 		c := r.ToolCall
 		return ToolCall{
 			ID: c.ID, Attempt: c.Attempt, Tool: c.Tool, Toolset: c.Toolset, Schema: c.Schema, Arguments: raw(c.Arguments), Risk: c.Risk, Timeout: c.Timeout,
+			Approver: c.Approver.person(),
 		}
 	case r.Approval != nil:
 		a := r.Approval
-		request := approval.Request{Tool: a.Tool, Description: a.Description, Arguments: raw(a.Arguments), Risk: a.Risk, Reason: a.Reason, Agent: a.Agent}
+		request := approval.Request{
+			Tool: a.Tool, Description: a.Description, Arguments: raw(a.Arguments), Risk: a.Risk, Reason: a.Reason, Agent: a.Agent,
+			Source: approval.Source(a.Source), Rules: each(a.Rules, ruleRecord.rule),
+		}
 		return Approval{effect.Approval{ID: a.ID, ToolCall: a.ToolCall, Request: request, Parameters: raw(a.Parameters), EditError: a.EditError}, a.Expires}
 	case r.HookCall != nil:
 		h := *r.HookCall

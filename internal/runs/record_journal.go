@@ -22,9 +22,9 @@ type entryRecord struct {
 }
 
 type verdictRecord struct {
-	Refusal string       `json:"refusal,omitempty"`
-	Value   string       `json:"value,omitempty"`
-	Ceiling policyRecord `json:"ceiling,omitzero"`
+	Refusal string `json:"refusal,omitempty"`
+	Value   string `json:"value,omitempty"`
+	rulingRecord
 }
 
 // A policyRecord is an approval.Verdict, by name.
@@ -38,6 +38,7 @@ type completionRecord struct {
 	Result   string          `json:"result,omitempty"`
 	Decision *decisionRecord `json:"decision,omitempty"`
 	Tools    []toolRecord    `json:"tools,omitempty"`
+	Server   string          `json:"server,omitempty"`
 
 	TimedOut   bool              `json:"timed_out,omitempty"`
 	ModelError *modelErrorRecord `json:"model_error,omitempty"`
@@ -52,9 +53,10 @@ type answerRecord struct {
 }
 
 type decisionRecord struct {
-	Allow  bool    `json:"allow"`
-	Edit   *string `json:"edit,omitempty"`
-	Reason string  `json:"reason,omitempty"`
+	Allow   bool          `json:"allow"`
+	Edit    *string       `json:"edit,omitempty"`
+	Reason  string        `json:"reason,omitempty"`
+	Decider *personRecord `json:"decider,omitempty"`
 }
 
 type toolRecord struct {
@@ -88,12 +90,12 @@ func recordCompletion(c effect.Completion) (r completionRecord) {
 	case c.Reply != nil:
 		r.Reply, r.Tokens = new(recordMessage(c.Reply.Message)), (*tokensRecord)(c.Reply.Usage)
 	case d.Allow || d.Reason != "":
-		r.Decision = &decisionRecord{Allow: d.Allow, Reason: d.Reason}
+		r.Decision = &decisionRecord{Allow: d.Allow, Reason: d.Reason, Decider: recordPerson(&d.Decider)}
 		if d.Edit != nil {
 			r.Decision.Edit = new(string(d.Edit))
 		}
 	default:
-		r.Result = string(c.Result)
+		r.Result, r.Server = string(c.Result), c.Server
 		r.Tools = each(c.Tools, func(t model.Tool) toolRecord { return toolRecord{t.Name, t.Description, string(t.Parameters)} })
 	}
 	return r
@@ -112,11 +114,14 @@ func (r *completionRecord) completion() (c effect.Completion) {
 		c.Reply = &model.Reply{Message: r.Reply.message(), Usage: (*model.Usage)(r.Tokens)}
 	case r.Decision != nil:
 		c.Decision = approval.Decision{Allow: r.Decision.Allow, Reason: r.Decision.Reason}
+		if who := r.Decision.Decider.person(); who != nil {
+			c.Decision.Decider = *who
+		}
 		if r.Decision.Edit != nil {
 			c.Decision.Edit = []byte(*r.Decision.Edit) // Even an empty edit is one.
 		}
 	default:
-		c.Result = raw(r.Result)
+		c.Result, c.Server = raw(r.Result), r.Server
 		c.Tools = each(r.Tools, func(t toolRecord) model.Tool {
 			return model.Tool{Name: t.Name, Description: t.Description, Parameters: raw(t.Parameters)}
 		})

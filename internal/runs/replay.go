@@ -110,7 +110,7 @@ func (x *execution) recallVerdict(today effect.Verdict) effect.Verdict {
 	case entry.Verdict == nil || entry.Fingerprint != verdictFingerprint(today):
 		x.diverge(nil, "it came to other arguments or another answer than in the recorded %s", describe(entry.Fingerprint))
 	default:
-		today.Refusal, today.Value, today.Ceiling = entry.Verdict.Refusal, raw(entry.Verdict.Value), entry.Verdict.Ceiling.Verdict
+		today.Refusal, today.Value, today.Ceiling = entry.Verdict.Refusal, raw(entry.Verdict.Value), entry.Verdict.ruling()
 	}
 	return today
 }

@@ -174,9 +174,10 @@ func (c trial) check(t *testing.T, s *store.Store, when stopping) (last string) 
 	return last
 }
 
+// The cases of mcp.toml start their own servers, which no durable run may. The next test has one.
 func TestConformanceCasesResumeAfterEachEntry(t *testing.T) {
 	s := storetest.Open(t, store.Config{Dir: t.TempDir()})
-	for _, name := range []string{"language", "agents"} {
+	for _, name := range []string{"language", "agents", "corners", "features"} {
 		var file struct {
 			Case []struct {
 				Name, Program string
@@ -210,6 +211,7 @@ func TestConformanceCasesResumeAfterEachEntry(t *testing.T) {
 // A notesServer is an MCP server that counts its calls.
 type notesServer struct{ calls *atomic.Int64 }
 
+func (notesServer) Server() string      { return "notes" }
 func (notesServer) Tools() []model.Tool { return []model.Tool{{Name: "note"}} }
 func (notesServer) Close() error        { return nil }
 

@@ -182,9 +182,13 @@ func (r *Run) execute() (json.RawMessage, error) {
 	return r.play(program, host{r}, input)
 }
 
-// play runs the program, under the operator's ceilings too.
+// play runs the program, under the operator's rules too.
 func (r *Run) play(program *engine.Program, h effect.Host, input engine.Input) (json.RawMessage, error) {
-	input.Ceilings = append(slices.Clip(input.Ceilings), r.manager.config.Ceilings...)
+	if set := r.manager.config.Rules; set != nil {
+		run := r.spec.Origin.facts()
+		_, run.Ephemeral = h.(host)
+		input.Ceilings = append(slices.Clip(input.Ceilings), set.Over(run))
+	}
 	return program.Run(r.ctx, h, input)
 }
 

@@ -258,6 +258,7 @@ func TestUsageCountsFailedRequestsAndNamesAttempts(t *testing.T) {
 // An echoServer has a tool that returns its arguments, and one that hangs.
 type echoServer struct{ closed *int }
 
+func (echoServer) Server() string      { return "echo" }
 func (echoServer) Tools() []model.Tool { return []model.Tool{{Name: "echo"}, {Name: "hang"}} }
 func (s echoServer) Close() error      { *s.closed++; return nil }
 

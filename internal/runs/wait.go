@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/store"
@@ -48,7 +47,7 @@ func (x *execution) begin(w *wait) {
 	if err == nil {
 		err = x.forbidden(w)
 	}
-	if err == nil && request != nil && row.Toolset == "" && x.caller.gone {
+	if err == nil && request != nil && row.Toolset == "" && x.caller.gone && !x.forReviewers(w) {
 		err = noAnswer(w.pending)
 	}
 	if err != nil {
@@ -93,7 +92,7 @@ func (x *execution) plan(w *wait) (row store.Wait, request any, err error) {
 		row.Kind, row.Toolset, row.Schema, row.DueTime, request = store.ToolWait, call.Toolset, call.Schema, now.Add(call.Timeout), call
 	case *effect.Approval:
 		row.Kind, row.Key, row.Target, row.Arguments = store.ApprovalWait, string(r.ID), r.Request.Tool, r.Request.Arguments
-		row.DueTime, row.LastError = x.expiry(r.ID, time.Time{}), r.EditError
+		row.DueTime, row.LastError = x.expiry(r.ID, x.due(r)), r.EditError
 		request = Approval{Approval: *r, Expires: row.DueTime}
 	case *effect.HookCall:
 		var call HookCall
@@ -106,15 +105,11 @@ func (x *execution) plan(w *wait) (row store.Wait, request any, err error) {
 	return row, request, err
 }
 
-// forbidden refuses a tool call that passed the gate under ceilings which have come down since.
+// forbidden refuses a tool call that passed the gate under rules which have changed since.
 func (x *execution) forbidden(w *wait) error {
-	call, ok := w.Request.(*effect.ToolCall)
-	if !ok {
-		return nil
-	}
-	for _, ceiling := range x.manager.config.Ceilings {
-		if ceiling.Limit(approval.Request{Tool: call.Tool, Arguments: call.Arguments, Risk: call.Risk}) == approval.Deny {
-			return fault.New(fault.Denied, "the call of %s is beyond what runs are now permitted", call.Tool).Raising("PermissionError", "OSError")
+	if call, ok := w.Request.(*effect.ToolCall); ok {
+		if request := x.manager.recheck(x.spec.Origin, ToolCall(*call)); request != nil {
+			return outlawed(request)
 		}
 	}
 	return nil

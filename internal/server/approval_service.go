@@ -35,6 +35,12 @@ func (s *approvalService) ListApprovals(ctx context.Context, request *kediv1.Lis
 	if !request.ShowClosed {
 		filter.Verdicts = []store.Verdict{store.Pending}
 	}
+	if request.ClosedSince != nil {
+		filter.Since = request.ClosedSince.AsTime()
+	}
+	if request.ClosedBefore != nil {
+		filter.Before = request.ClosedBefore.AsTime()
+	}
 	return paged(request, func(page store.Page) (*kediv1.ListApprovalsResponse, error) {
 		found, next, err := s.tenant(ctx).Approvals(ctx, filter, page)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/identity"
+	"github.com/kedid/kedid/internal/rules"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 )
@@ -140,7 +141,10 @@ func (c *durableCaller) approvalDecision(d *kediv1.ApprovalDecision) error {
 	record, err := insist(c.ctx, func() (store.Approval, error) {
 		return c.Runs.Decide(c.ctx, decider(c.ctx, cmp.Or(d.Decider, theCaller)), c.run, id, decisionOf(d))
 	})
+	_, unfit := errors.AsType[*rules.Refusal](err)
 	switch _, refused := errors.AsType[*approval.EditError](err); {
+	case unfit:
+		c.reader.Tell(&kediv1.AnswerIgnored{Id: d.Id, Refusal: failureOf(err)})
 	case refused: // The request comes again among the events, with the cause.
 	case errors.Is(err, runs.ErrDecided):
 		c.reader.Tell(&kediv1.AnswerIgnored{Id: d.Id, Approval: briefApproval(record)})

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/runs"
 )
@@ -15,7 +16,9 @@ import (
 var (
 	wireRisks      = invert(risks)
 	wireHookPoints = invert(hookPoints)
-	wireCauses     = map[runs.Cause]kediv1.Withdrawn_Cause{
+	// wireRuleVerdicts has none for a rule that allows, and so only says who may answer.
+	wireRuleVerdicts = map[approval.Verdict]kediv1.Policy{approval.Ask: kediv1.Policy_POLICY_ASK, approval.Deny: kediv1.Policy_POLICY_DENY}
+	wireCauses       = map[runs.Cause]kediv1.Withdrawn_Cause{
 		runs.TimedOut:  kediv1.Withdrawn_CAUSE_TIMED_OUT,
 		runs.Expired:   kediv1.Withdrawn_CAUSE_EXPIRED,
 		runs.Abandoned: kediv1.Withdrawn_CAUSE_ABANDONED,
@@ -144,7 +147,10 @@ func (o *origin) approvalRequest(a runs.Approval) *kediv1.ApprovalRequest {
 		Agent:            text(a.Request.Agent),
 		ParametersSchema: text(a.Parameters),
 		EditError:        clip(a.EditError, messageBytes),
-		ExpireTime:       timestamppb.New(a.Expires),
+		ExpireTime:       timestamp(a.Expires),
+		Rules:            each(a.Request.Rules, ruleMessage),
+		Toolset:          toolsetNames.name(a.Request.Toolset),
+		McpServer:        text(a.Request.Server),
 		Run:              runNames.name(o.run),
 		Caller:           o.caller,
 		Subject:          o.subject,
@@ -154,6 +160,10 @@ func (o *origin) approvalRequest(a runs.Approval) *kediv1.ApprovalRequest {
 		request.Name = approvalName(o.run, string(a.ID))
 	}
 	return request
+}
+
+func ruleMessage(r approval.Rule) *kediv1.Rule {
+	return &kediv1.Rule{Name: r.Name, Description: r.Description, Verdict: wireRuleVerdicts[r.Verdict], Problem: r.Problem}
 }
 
 func (o *origin) hookRequest(call runs.HookCall) *kediv1.HookRequest {

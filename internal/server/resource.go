@@ -47,6 +47,7 @@ var (
 		store.Denied:    kediv1.Approval_STATE_DENIED,
 		store.Expired:   kediv1.Approval_STATE_EXPIRED,
 		store.Withdrawn: kediv1.Approval_STATE_WITHDRAWN,
+		store.Forbidden: kediv1.Approval_STATE_FORBIDDEN,
 	}
 )
 

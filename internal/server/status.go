@@ -15,6 +15,7 @@ import (
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/rules"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 )
@@ -172,6 +173,9 @@ func faultOf(err error) *fault.Error {
 	}
 	if mistakes, ok := errors.AsType[diag.List](err); ok {
 		return summarize(mistakes)
+	}
+	if refusal, ok := errors.AsType[*rules.Refusal](err); ok {
+		return fault.New(permissionDenied, "%v", refusal)
 	}
 	if f := storeFault(err); f != nil {
 		return f

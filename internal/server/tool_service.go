@@ -47,7 +47,7 @@ func (s *toolService) Host(stream kediv1.ToolService_HostServer) error {
 		return err
 	}
 
-	p := peer{stream}
+	p := peer{stream, s.Runs}
 	listen(s.service, stream.Recv, func(request *kediv1.HostRequest) error {
 		switch kind := request.Kind.(type) {
 		case *kediv1.HostRequest_ToolResult:
@@ -73,6 +73,9 @@ func (s *toolService) register(ctx context.Context, m *kediv1.Register) (*toolse
 		return nil, fault.New(invalidRequest, "the first message on Host must be a register")
 	}
 	logging.AddFields(ctx, logging.Fields{"toolset", m.Toolset})
+	if err := s.Runs.CheckHost(identity.FromContext(ctx), toolsetNames.id(m.Toolset)); err != nil {
+		return nil, err
+	}
 	// A mistake that was stored would break every program that uses the toolset.
 	if _, err := s.compile(ctx, &kediv1.Program{Tools: m.Tools, Types: m.Types}); err != nil {
 		return nil, err
@@ -96,7 +99,11 @@ func (s *toolService) result(m *kediv1.ToolResult, process string, p peer) tools
 // A peer is the client of a Host stream.
 type peer struct {
 	stream kediv1.ToolService_HostServer
+	runs   *runs.Manager
 }
+
+// Screen implements toolsets.Peer.
+func (p peer) Screen(claimed []store.Wait) ([]store.Wait, error) { return p.runs.Screen(claimed) }
 
 // Call implements toolsets.Peer.
 func (p peer) Call(w store.Wait) error {

@@ -20,6 +20,8 @@ const (
 	Denied    Verdict = "denied"
 	Expired   Verdict = "expired"
 	Withdrawn Verdict = "withdrawn"
+	// Forbidden was never pending, and had no wait.
+	Forbidden Verdict = "forbidden"
 )
 
 // A Decision is what became of an approval.
@@ -35,9 +37,10 @@ type Decision struct {
 // An Approval is the record of an ApprovalWait, made when that opens and kept as long as its run.
 // If a wait with the same Key opens again, as after a refused edit, the record is Pending again.
 type Approval struct {
-	// Caller, Subject and Labels are those of Run.
+	// Caller, Program, Subject and Labels are those of Run.
 	Run     string
 	Caller  identity.Identity
+	Program string
 	Subject string
 	Labels  map[string]string
 
@@ -58,13 +61,13 @@ func (tn Tenant) Approval(ctx context.Context, run, id string) (Approval, error)
 	})
 }
 
-const selectApprovals = `SELECT a.run, r.caller, r.subject, r.labels, a.id, a.tool, a.file, a.line, a.col, a.payload, a.arguments,
+const selectApprovals = `SELECT a.run, r.caller, r.program, r.subject, r.labels, a.id, a.tool, a.file, a.line, a.col, a.payload, a.arguments,
 		a.create_time, a.expire_time, a.verdict, a.who, a.reason, a.edit, a.decide_time
 	FROM approvals a JOIN runs r ON r.id = a.run WHERE `
 
 func scanApproval(scan row) (a Approval) {
 	d := &a.Decision
-	scan(&a.Run, &a.Caller, &a.Subject, &a.Labels, &a.ID, &a.Tool, &a.File, &a.Line, &a.Column, &a.Payload, &a.Arguments,
+	scan(&a.Run, &a.Caller, &a.Program, &a.Subject, &a.Labels, &a.ID, &a.Tool, &a.File, &a.Line, &a.Column, &a.Payload, &a.Arguments,
 		&a.CreateTime, &a.ExpireTime, &d.Verdict, &d.Who, &d.Reason, &d.Arguments, &d.Time)
 	return a
 }
@@ -81,6 +84,8 @@ type ApprovalFilter struct {
 	Tool     string
 	Subject  string
 	Labels   map[string]string
+	// Since and Before bound the time of the decision, which the pending do not have.
+	Since, Before time.Time
 }
 
 // Approvals lists records, the oldest first. A page ends early once it holds about 4 MiB.
@@ -101,6 +106,12 @@ func (tn Tenant) Approvals(ctx context.Context, filter ApprovalFilter, page Page
 		}
 		if filter.Tool != "" {
 			query += ` AND a.tool = ` + p.add(filter.Tool)
+		}
+		if !filter.Since.IsZero() {
+			query += ` AND a.decide_time <> 0 AND a.decide_time >= ` + p.add(filter.Since)
+		}
+		if !filter.Before.IsZero() {
+			query += ` AND a.decide_time <> 0 AND a.decide_time < ` + p.add(filter.Before)
 		}
 		if after != "" {
 			query += ` AND a.place > ` + p.add(after)
@@ -126,12 +137,23 @@ func (tn Tenant) Approvals(ctx context.Context, filter ApprovalFilter, page Page
 const maxPageBytes = 4 << 20
 
 func (t *tx) openApproval(tenant, run string, w *Wait, created time.Time) {
-	t.exec(`INSERT INTO approvals (run, slot, id, place, tool, file, line, col, create_time, expire_time, arguments, payload, tenant, verdict)
+	var first time.Time
+	t.get(`INSERT INTO approvals (run, slot, id, place, tool, file, line, col, create_time, expire_time, arguments, payload, tenant, verdict)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 'pending')
 		ON CONFLICT (run, slot) DO UPDATE SET expire_time = $10, arguments = $11, payload = $12,
-			verdict = 'pending', who = '', reason = '', edit = NULL, decide_time = 0`,
-		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload, tenant)
+			verdict = 'pending', who = '', reason = '', edit = NULL, decide_time = 0
+		RETURNING create_time`,
+		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload, tenant)(&first)
+	if micros(first) == micros(created) {
+		t.announce(noticeJob{tenant, run, w.Key})
+	}
 	t.tellReviewers(tenant, run)
+}
+
+func (t *tx) forbid(tenant, run string, a *Approval, at time.Time) {
+	t.exec(`INSERT INTO approvals (tenant, run, slot, id, place, tool, file, line, col, create_time, expire_time, payload, verdict, reason, decide_time)
+		VALUES ($1, $2, $3, $4, $5, $6, '', 0, 0, $7, 0, $8, 'forbidden', $9, $10)`,
+		tenant, run, slot(a.ID), a.ID, place(run, a.ID, a.CreateTime), a.Tool, a.CreateTime, a.Payload, a.Decision.Reason, at)
 }
 
 // decide records the decision that comes with w's answer.

@@ -27,6 +27,9 @@ type Commit struct {
 	Close []string
 	// Open adds waits, after Close. A wait that is opened and closed between two commits belongs in neither.
 	Open []Wait
+	// Forbidden adds the records of calls that no one was asked about. Each has an ID, a Tool, a
+	// Payload, a CreateTime and the Reason of its Decision.
+	Forbidden []Approval
 	// Errors sets the LastError of waits, by ID.
 	Errors map[string]string
 	// Usage, Status and Outcome replace the run's, unless they are empty.
@@ -104,6 +107,9 @@ func (t *tx) commit(c *Commit, at time.Time) (State, error) {
 		for _, id := range c.Close {
 			t.closeWaits(`run = $1 AND slot = $2`, run, slot(id))
 		}
+	}
+	for i := range c.Forbidden {
+		t.forbid(tenant, run, &c.Forbidden[i], at)
 	}
 	for i := range c.Open {
 		// In the order given, even where the clock stands still.

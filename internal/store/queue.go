@@ -33,11 +33,16 @@ func (s *Store) openQueue() (err error) {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(s.workWake))
 	river.AddWorker(workers, river.WorkFunc(s.workPrune))
+	queues := map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: queueWorkers}}
+	if s.config.Notify != nil {
+		river.AddWorker(workers, river.WorkFunc(s.workNotice))
+		queues[noticeQueue] = river.QueueConfig{MaxWorkers: noticeWorkers}
+	}
 	s.jobs, err = river.NewClient(s.driver, &river.Config{
 		ID:      s.replica,
 		Logger:  s.riverLog(),
 		Workers: workers,
-		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: queueWorkers}},
+		Queues:  queues,
 		Hooks:   []rivertype.Hook{river.HookInsertBeginFunc(skipScheduler)},
 		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(
 			river.PeriodicInterval(pruneInterval),

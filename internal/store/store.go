@@ -46,6 +46,10 @@ type Config struct {
 	// HostGrace is how long a host that has claimed a wait may stay disconnected: 30 s.
 	HostGrace time.Duration
 
+	// Notify, if set, is given each approval that this replica, or another with a Notify, has opened.
+	// It is tried until it succeeds or the approval is no longer pending, and may succeed twice.
+	Notify func(context.Context, Approval) error
+
 	Log *zap.Logger
 }
 

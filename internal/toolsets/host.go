@@ -32,6 +32,8 @@ const (
 // A Peer is the process at the other end of a Host. It is called from the goroutine of Host.Serve,
 // which its first error ends.
 type Peer interface {
+	// Screen gets the calls that have just been claimed. It returns those to send, and has ended the rest.
+	Screen([]store.Wait) ([]store.Wait, error)
 	Call(store.Wait) error
 	// Withdraw gets a wait without its payload.
 	Withdraw(store.Wait) error
@@ -223,7 +225,11 @@ func (h *Host) claim(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	return len(waits) == room, h.send(waits)
+	permitted, err := h.peer.Screen(waits)
+	if err != nil {
+		return true, err
+	}
+	return len(waits) == room, h.send(permitted)
 }
 
 // reclaim takes on all that the process has claimed: on other streams, or with an unknown outcome.

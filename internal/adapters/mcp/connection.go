@@ -25,7 +25,8 @@ const (
 
 // A Connection is an open MCP server. It is safe for concurrent use.
 type Connection struct {
-	name          string
+	// name is for messages, and server is the operator's.
+	name, server  string
 	log           *zap.Logger
 	recordContent bool
 	link          link
@@ -103,6 +104,9 @@ func (c *Connection) list(ctx context.Context) error {
 	}
 	return fmt.Errorf("its list of tools repeats a page, or has more than %d", maxPages)
 }
+
+// Server returns the operator's name for the server, or "" if they do not list it.
+func (c *Connection) Server() string { return c.server }
 
 // Tools returns what the server listed when it opened, with each schema as the server wrote it.
 func (c *Connection) Tools() []model.Tool { return c.tools }

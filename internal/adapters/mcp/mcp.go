@@ -65,6 +65,9 @@ func (c *Connector) Connect(ctx context.Context, asked effect.Server) (*Connecti
 	}
 
 	conn := &Connection{name: label(asked), log: c.config.Log, recordContent: c.config.RecordContent, release: release}
+	if c.config.Listed[server.Name].Equal(server) {
+		conn.server = server.Name
+	}
 	if err := conn.open(ctx, c.client, server); err != nil {
 		_ = conn.Close() // Why it did not open matters more.
 		cause := conn.cause(err)

@@ -83,5 +83,5 @@ func (r *Runtime) CallDirectly(tool *Tool, arguments json.RawMessage) (json.RawM
 	if !outcome.Allowed {
 		return nil, fault.New(fault.Denied, "%s", denial(tool, outcome)).Raising("PermissionError", "OSError")
 	}
-	return r.attempt(tool, Invocation{Input: outcome.Arguments, ID: id, Risk: outcome.Risk}, func() error { return nil })
+	return r.attempt(tool, Invocation{Input: outcome.Arguments, ID: id, Risk: outcome.Risk, Approver: outcome.Approver}, func() error { return nil })
 }

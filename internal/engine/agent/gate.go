@@ -16,10 +16,10 @@ import (
 // pass takes a call of tool through the gate, under the run's ceilings and the given policies.
 func (r *Runtime) pass(call effect.ID, tool *Tool, policies []approval.Policy, request approval.Request) (approval.Outcome, error) {
 	request.Tool, request.Description, request.Agent = tool.Name, tool.Description, r.site().lineage.agent
+	request.Source = tool.Source
 	var id effect.ID
-	ceiling := upheld{r, tool}
 	gate := approval.Gate{
-		Ceilings: []approval.Ceiling{ceiling},
+		Ceilings: approval.Ceilings{upheld{r, tool}},
 		Policies: slices.Clone(policies),
 		Examine:  func(edit json.RawMessage) (json.RawMessage, approval.Risk, error) { return r.examine(tool, edit) },
 		Ask: func(request approval.Request, refused *approval.EditError) (approval.Decision, error) {
@@ -45,16 +45,9 @@ func (r *Runtime) pass(call effect.ID, tool *Tool, policies []approval.Policy, r
 		}
 	}
 
-	began := r.Tasks.Now()
 	outcome, err := gate.Pass(request)
-	// The ceilings may have come down while the gate waited.
-	if outcome.Allowed && !r.Tasks.Now().Equal(began) {
-		request.Arguments, request.Risk = outcome.Arguments, outcome.Risk
-		if today := ceiling.Limit(request); today == approval.Deny || today == approval.Ask && id == "" {
-			edited := outcome.Edited
-			outcome, err = gate.Pass(request)
-			outcome.Edited = outcome.Edited || edited
-		}
+	if outcome.Forbidden != nil {
+		r.Tasks.Emit(effect.Forbidden{ID: r.Tasks.NewID(), ToolCall: call, Request: *outcome.Forbidden})
 	}
 	if refused, ok := errors.AsType[*approval.EditError](err); ok {
 		return outcome, fault.New(fault.InvalidValue, "an approval handler's edit does not fit the tool %q: %v", tool.Name, refused)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // A Callable is a tool's body, a hook or a handler, wherever it lives: in Kedi, in Python, in the
@@ -26,6 +27,8 @@ type Invocation struct {
 	ID      effect.ID
 	Attempt int
 	Risk    approval.Risk
+	// Approver is the person who agreed to the call, if one did.
+	Approver *identity.Identity
 }
 
 // A Tool is something that a model may call. It is not changed once made.
@@ -39,6 +42,8 @@ type Tool struct {
 	// Body returns the result as JSON. An error of reason InvalidResult says that the body itself
 	// succeeded. Any other is the body's, and its classes decide what becomes of it.
 	Body Callable
+	// Source says who serves Body.
+	Source approval.Source
 
 	Risk approval.Risk
 	// Classify, if set, may find a higher risk in valid arguments.

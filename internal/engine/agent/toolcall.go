@@ -12,6 +12,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/types"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // A toolCall is one wish of the model's, on its way to a result.
@@ -22,6 +23,7 @@ type toolCall struct {
 	arguments json.RawMessage
 	reason    string
 	risk      approval.Risk
+	approver  *identity.Identity
 	// rewritten is set if a hook of the program's changed the arguments.
 	rewritten bool
 	// edited is set if an approver changed the arguments, and entered once the body has begun.
@@ -112,7 +114,7 @@ func (t *toolCall) approve() error {
 	if !outcome.Allowed {
 		return &Correction{Text: denial(t.offer.Tool, outcome), Denial: true}
 	}
-	t.arguments, t.risk = outcome.Arguments, outcome.Risk
+	t.arguments, t.risk, t.approver = outcome.Arguments, outcome.Risk, outcome.Approver
 	// With a handler about, the edit may be the program's and not a person's.
 	if outcome.Edited && slices.ContainsFunc(policies, func(p approval.Policy) bool { return p.Handler != nil }) {
 		if err := t.confirm(); err != nil {
@@ -129,7 +131,7 @@ func (t *toolCall) execute() (json.RawMessage, error) {
 	}
 	t.entered = true
 	start := t.Tasks.Now()
-	result, err := t.attempt(t.offer.Tool, Invocation{Input: t.arguments, ID: t.id, Risk: t.risk}, func() error {
+	result, err := t.attempt(t.offer.Tool, Invocation{Input: t.arguments, ID: t.id, Risk: t.risk, Approver: t.approver}, func() error {
 		if t.attempts++; t.offer.Uncharged {
 			return nil
 		}

@@ -60,13 +60,10 @@ type upheld struct {
 	tool *Tool
 }
 
-func (u upheld) Limit(request approval.Request) approval.Verdict {
-	today := approval.Allow
+func (u upheld) Limit(request approval.Request) approval.Ruling {
+	today := approval.Ceilings(u.Ceilings).Limit(request)
 	if u.tool.AlwaysAsk {
-		today = approval.AlwaysAsk{}.Limit(request)
-	}
-	for _, ceiling := range u.Ceilings {
-		today = min(today, ceiling.Limit(request))
+		today = today.And(approval.AlwaysAsk{}.Limit(request))
 	}
 	return u.Tasks.Uphold(effect.Verdict{Subject: request.Tool, Input: request.Arguments, Ceiling: today}).Ceiling
 }

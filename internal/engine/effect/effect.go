@@ -15,6 +15,7 @@ import (
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 // A Host carries out the effects of one run. The run calls it from one goroutine at a time.
@@ -43,7 +44,7 @@ type Verdict struct {
 	// Value is the canonical form of valid arguments.
 	Value json.RawMessage
 	// Ceiling is the most that the ceilings permit a call.
-	Ceiling approval.Verdict
+	Ceiling approval.Ruling
 }
 
 // An ID is made from a place in the run's tree of tasks, such as "1.2-3". It is unique within
@@ -83,11 +84,15 @@ type (
 		Tool    string
 		// Connection names the Connect effect of the tool's MCP server, or is empty for a client's tool.
 		Connection ID
+		// Server is the operator's name for that server.
+		Server string
 		// Toolset names the shared hosts that serve a client's tool, or is empty for the run's caller.
 		// Schema names the definition against which Arguments were validated.
 		Toolset, Schema string
 		Arguments       json.RawMessage
 		Risk            approval.Risk
+		// Approver is the person who agreed to the call, if one did.
+		Approver *identity.Identity
 		// Timeout is zero for the host's default.
 		Timeout time.Duration
 	}
@@ -112,8 +117,8 @@ type (
 		Timeout time.Duration
 	}
 
-	// Connect opens an MCP server, and gives its Tools. The connection lasts until the effect
-	// is abandoned, which may be after it has completed, or until the run ends.
+	// Connect opens an MCP server, and gives its Tools and Server. The connection lasts until the
+	// effect is abandoned, which may be after it has completed, or until the run ends.
 	Connect struct{ Server Server }
 
 	// Timer completes after a time.
@@ -188,5 +193,7 @@ type Completion struct {
 	Result   json.RawMessage
 	Decision approval.Decision
 	Tools    []model.Tool
-	Err      error
+	// Server is the operator's name for an MCP server, and is empty for one that they do not list.
+	Server string
+	Err    error
 }

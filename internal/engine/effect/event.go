@@ -1,6 +1,9 @@
 package effect
 
-import "github.com/kedid/kedid/internal/engine/diag"
+import (
+	"github.com/kedid/kedid/internal/approval"
+	"github.com/kedid/kedid/internal/engine/diag"
+)
 
 // An Event is something that a run tells its observers. It is one of the types below.
 type Event interface{ event() }
@@ -37,6 +40,13 @@ type (
 		// Detail is what the model was told, unless the call succeeded.
 		Detail string
 	}
+
+	// Forbidden is a call that the operator's rules have denied. It is for the record, under an ID
+	// such as an Approval would have had.
+	Forbidden struct {
+		ID, ToolCall ID
+		Request      approval.Request
+	}
 )
 
 func (Shown) event()       {}
@@ -44,6 +54,7 @@ func (Printed) event()     {}
 func (CallStatus) event()  {}
 func (Message) event()     {}
 func (ToolOutcome) event() {}
+func (Forbidden) event()   {}
 
 // A CallState is a stage of a call.
 type CallState int

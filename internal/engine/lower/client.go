@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/effect"
@@ -44,6 +45,7 @@ func (w *lowerer) lowerTool(place string, d define.Tool) *interp.ClientTool {
 		Name: d.Name, Description: d.Description, Parameters: schema,
 		Validate: agent.Validator(client.Parameters, w.limits),
 		Body:     &clientTool{name: d.Name, toolset: d.Toolset, schema: d.SchemaID, timeout: d.Timeout, returns: client.Returns},
+		Source:   approval.Source{Remote: true, Toolset: d.Toolset},
 		Risk:     d.Risk, Policy: d.Approval, AlwaysAsk: d.AlwaysAsk,
 		Retries: d.Retries, RetryOn: d.RetryOn, Idempotent: d.Idempotent, Sequential: d.Sequential,
 	}
@@ -91,7 +93,7 @@ type clientTool struct {
 func (t *clientTool) Call(call agent.Invocation) (json.RawMessage, error) {
 	done, err := call.Runtime.Tasks.Do(&effect.ToolCall{
 		ID: call.ID, Attempt: call.Attempt, Tool: t.name, Arguments: call.Input, Risk: call.Risk, Timeout: t.timeout,
-		Toolset: t.toolset, Schema: t.schema,
+		Toolset: t.toolset, Schema: t.schema, Approver: call.Approver,
 	})
 	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Reason == fault.ToolFailed {
 		return nil, t.raised(*failure)

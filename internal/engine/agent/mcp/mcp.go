@@ -40,7 +40,8 @@ func Connect(r *agent.Runtime, server effect.Server) (tools []*agent.Tool, disco
 		if validate, ok := validator(listed, r.Meter.Limits); ok {
 			tools = append(tools, &agent.Tool{
 				Name: listed.Name, Description: listed.Description, Parameters: listed.Parameters, Validate: validate,
-				Body: remote{opened.ID, listed.Name}, Risk: approval.Mutating, Classify: classify, MCP: true,
+				Body: remote{opened.ID, opened.Server, listed.Name}, Source: approval.Source{Remote: true, Server: opened.Server},
+				Risk: approval.Mutating, Classify: classify, MCP: true,
 			})
 		}
 	}
@@ -49,13 +50,14 @@ func Connect(r *agent.Runtime, server effect.Server) (tools []*agent.Tool, disco
 
 // A remote is the body of a tool, on its server.
 type remote struct {
-	connection effect.ID
-	tool       string
+	connection   effect.ID
+	server, tool string
 }
 
 func (t remote) Call(call agent.Invocation) (json.RawMessage, error) {
 	done, err := call.Runtime.Tasks.Do(&effect.ToolCall{
-		ID: call.ID, Attempt: call.Attempt, Tool: t.tool, Connection: t.connection, Arguments: call.Input, Risk: call.Risk,
+		ID: call.ID, Attempt: call.Attempt, Tool: t.tool, Connection: t.connection, Server: t.server,
+		Arguments: call.Input, Risk: call.Risk, Approver: call.Approver,
 	})
 	return done.Result, err
 }

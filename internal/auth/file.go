@@ -63,6 +63,11 @@ var label = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 const labelRule = "1 to 63 letters, digits, dots, dashes and underscores that begin with a letter or digit"
 
 func (r Rights) validate() error {
+	for _, role := range r.Roles { // The decoder takes any string for a type that is one.
+		if err := role.UnmarshalText([]byte(role)); err != nil {
+			return err
+		}
+	}
 	switch {
 	case !label.MatchString(r.Tenant):
 		return errors.New("tenant must be " + labelRule)

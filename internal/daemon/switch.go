@@ -1,0 +1,31 @@
+package daemon
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// switches reads boolean flags by the same words as the clients, with which the daemon shares
+// KEDI_PLAINTEXT. Kong's own mapper refuses on, off and a variable that is empty.
+type switches struct{}
+
+func (switches) IsBool() bool { return true }
+
+func (switches) Decode(ctx *kong.DecodeContext, target reflect.Value) error {
+	word := "on"
+	if ctx.Scan.Peek().Type == kong.FlagValueToken {
+		word = fmt.Sprint(ctx.Scan.Pop().Value)
+	}
+	switch strings.ToLower(word) {
+	case "1", "true", "yes", "on":
+		target.SetBool(true)
+	case "", "0", "false", "no", "off":
+		target.SetBool(false)
+	default:
+		return fmt.Errorf("%q is not true or false", word)
+	}
+	return nil
+}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -153,5 +155,16 @@ func TestALoginIsFinishedOnlyByTheBrowserThatBeganIt(t *testing.T) {
 		if _, err := a.Redeem(t.Context(), login, query); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestTheTokenThatAnIssuerRefusesIsNotRepeated(t *testing.T) {
+	token := filepath.Join(t.TempDir(), "token")
+	authtest.Write(t, token, "SECRET")
+	entry := regexp.MustCompile(`token_file = .*`).ReplaceAllLiteralString(authtest.NewPrivateIssuer(t).Entry("sso"), fmt.Sprintf("token_file = %q", token))
+	a, err := open(t, entry)
+	must(t, err)
+	if err := a.Reach(t.Context(), "sso"); err == nil || !strings.Contains(err.Error(), "401") || strings.Contains(err.Error(), "SECRET") {
+		t.Errorf("got %v", err)
 	}
 }

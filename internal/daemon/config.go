@@ -42,12 +42,16 @@ type Config struct {
 	Storage `embed:"" group:"Storage"`
 	Policy  `embed:"" group:"Policy"`
 
+	Observability `embed:"" group:"Observability"`
+
 	MCPConfig         string        `group:"MCP" name:"mcp-config" help:"File that lists, as mcpServers in JSON, the servers that programs may use." placeholder:"FILE"`
 	MaxMCPConnections Count         `group:"MCP" name:"max-mcp-connections" default:"256" help:"Servers open at once, over all runs."`
 	MaxMCPOpen        time.Duration `group:"MCP" name:"max-mcp-open" default:"1m" help:"Time for a server to start and list its tools."`
 	MaxMCPCall        time.Duration `group:"MCP" name:"max-mcp-call" default:"5m" help:"Time for a server to answer a tool call."`
 
-	MaxRuns        Count         `group:"Limits of the daemon" default:"10000" help:"Live runs."`
+	MaxRuns        Count         `group:"Limits of the daemon" default:"10000" help:"Runs in memory."`
+	MaxQueuedRuns  Count         `group:"Limits of the daemon" default:"1000" help:"Durable runs of one tenant that wait for room in memory."`
+	Quotas         string        `group:"Limits of the daemon" help:"TOML file of each tenant's rate, live runs and tokens." placeholder:"FILE"`
 	MaxStartWait   time.Duration `group:"Limits of the daemon" default:"30s" help:"Time for a stream to send its first message."`
 	MaxReaderStall time.Duration `group:"Limits of the daemon" default:"${reader_stall}" help:"Time that a run waits for a caller that takes none of its events."`
 	MaxCacheBytes  Bytes         `group:"Limits of the daemon" default:"16MiB" help:"Source of the compiled programs that are kept."`

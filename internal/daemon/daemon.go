@@ -19,6 +19,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 	"github.com/kedid/kedid/internal/engine/python/worker"
 	"github.com/kedid/kedid/internal/engine/script"
+	"github.com/kedid/kedid/internal/quota"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/server"
 	"github.com/kedid/kedid/internal/store"
@@ -37,6 +38,8 @@ type Daemon struct {
 	heartbeat time.Duration
 	store     *store.Store // nil in a Local
 	place     []zap.Field  // where the store is, for the log
+	observer  observer
+	quotas    *quota.Keeper
 	models    *adapters.Registry
 	python    *python.Engine
 	scripts   *script.Engine
@@ -73,6 +76,12 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	}
 
 	d := &Daemon{door: entrance, web: config.Web, log: log, models: models, delay: config.ShutdownDelay, drain: config.Drain, heartbeat: config.Heartbeat}
+	if d.quotas, err = openQuotas(config); err != nil {
+		return nil, err
+	}
+	if d.observer, err = newObserver(config, models, log); err != nil {
+		return nil, err
+	}
 	if !config.local {
 		if err := d.openStore(config); err != nil {
 			return nil, err
@@ -108,14 +117,23 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		ParkGrace:      config.ParkGrace,
 		UnsafePython:   config.UnsafePython,
 		Log:            log,
+		Telemetry:      d.observer.Config,
+		Quotas:         d.quotas,
 		MaxRuns:        int(config.MaxRuns),
+		MaxQueuedRuns:  int(config.MaxQueuedRuns),
 		MaxValueBytes:  int(config.MaxValueBytes),
 		MaxReaderStall: config.MaxReaderStall,
 		MaxMCPOpen:     config.MaxMCPOpen,
 		MaxMCPCall:     config.MaxMCPCall,
 		CacheBytes:     int(config.MaxCacheBytes),
 	})
-	d.server, err = server.New(d.guard(server.Config{Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait, MaxConnectionAge: config.MaxConnectionAge}))
+	if metrics := d.observer.Metrics; metrics != nil {
+		metrics.Watch(d.store, d.runs.Active, d.python.Pool().Workers)
+	}
+	d.server, err = server.New(d.guard(server.Config{
+		Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait, MaxConnectionAge: config.MaxConnectionAge,
+		Telemetry: d.observer.Config,
+	}))
 	if err != nil {
 		return nil, errors.Join(err, d.close())
 	}
@@ -146,12 +164,19 @@ func Listen(address string) (net.Listener, error) {
 // hands its durable runs over, lets the ephemeral ones finish for as long as Config.Drain, and
 // returns once all has stopped. It closes the listener.
 func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
-	var site *site
+	var (
+		site    *site
+		metrics zap.Field
+	)
 	err := d.access.permit(listener.Addr())
 	if err == nil {
 		site, err = d.openSite(listener.Addr())
 	}
+	if err == nil {
+		metrics, err = d.observer.serve(d.server.Healthy)
+	}
 	if err == nil && d.store != nil {
+		d.reconcile()
 		err = d.store.Start(context.WithoutCancel(ctx), d.runs)
 	}
 	if err != nil {
@@ -159,7 +184,7 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 		d.stop()
 		return errors.Join(err, listener.Close(), d.close())
 	}
-	d.log.Info("serving", append([]zap.Field{zap.Stringer("address", listener.Addr())}, d.place...)...)
+	d.log.Info("serving", append([]zap.Field{zap.Stringer("address", listener.Addr()), metrics}, d.place...)...)
 
 	ctx, stop := d.linger(ctx)
 	defer stop()
@@ -174,11 +199,13 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 	tasks.Go(func() { d.watchAccess(ctx) })
 	if d.store != nil {
 		tasks.Go(func() { d.watchStore(ctx) })
+		tasks.Go(func() { d.watchQuotas(ctx) })
 	}
 	<-ctx.Done()
 	d.log.Info("stopping", zap.Duration("drain", d.drain))
 	d.stop()
 	tasks.Wait()
+	d.reconcile() // What was spent during the drain counts too.
 	return errors.Join(err, d.close())
 }
 
@@ -198,6 +225,7 @@ func (d *Daemon) linger(parent context.Context) (context.Context, context.Cancel
 }
 
 func (d *Daemon) close() error {
+	d.observer.close()
 	d.models.Close()
 	var err error
 	if d.store != nil {

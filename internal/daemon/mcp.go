@@ -16,7 +16,9 @@ func connector(config Config, log *zap.Logger) (func(context.Context, effect.Ser
 	if err != nil {
 		return nil, err
 	}
-	servers := mcp.New(mcp.Config{Listed: listed, AnyServer: config.ownDir != "", MaxConnections: int(config.MaxMCPConnections), Log: log})
+	servers := mcp.New(mcp.Config{
+		Listed: listed, AnyServer: config.ownDir != "", MaxConnections: int(config.MaxMCPConnections), Log: log, RecordContent: config.RecordContent,
+	})
 	return func(ctx context.Context, server effect.Server) (runs.Connection, error) {
 		return servers.Connect(ctx, server)
 	}, nil

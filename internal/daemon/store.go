@@ -75,6 +75,9 @@ func (d *Daemon) openStore(c Config) error {
 		return err
 	}
 	config.Log = d.log
+	if metrics := d.observer.Metrics; metrics != nil {
+		config.Committed = metrics.Committed
+	}
 	d.store, err = store.Open(context.Background(), config)
 	if errors.Is(err, store.ErrLocked) {
 		return fmt.Errorf("another kedid is using %s: give each its own --data, or let them share a --database", place)

@@ -29,8 +29,8 @@ func (r *Run) askTool(p *pending, call ToolCall) {
 	}
 }
 
-func toolCall(request *effect.ToolCall) ToolCall {
-	call := ToolCall(*request)
+func (r *Run) toolCall(request *effect.ToolCall) ToolCall {
+	call := ToolCall{ToolCall: *request, Trace: r.observed.ToolTrace(request)}
 	call.Timeout = cmp.Or(call.Timeout, defaultTimeout)
 	return call
 }
@@ -113,7 +113,7 @@ func (r *Run) ask(p *pending, id effect.ID, event any) bool {
 
 // withdraw tells the caller that p needs no answer, if the caller was asked for one.
 func (r *Run) withdraw(p *pending, cause Cause) {
-	if p.asked == "" {
+	if p.cause = cause; p.asked == "" {
 		return
 	}
 	notice := Withdrawn{ID: p.asked, Cause: cause}

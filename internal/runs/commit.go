@@ -100,9 +100,15 @@ func (x *execution) flush() {
 
 // commit needs the lock, and lets go of it meanwhile. It ends the execution if the lease has ended.
 func (x *execution) commit(c store.Commit) {
+	reports := x.reports
+	x.reports = nil
 	x.mu.Unlock()
 	defer x.mu.Lock()
-	switch state, err := x.holder.commit(c); {
+	state, err := x.holder.commit(c)
+	if err == nil {
+		send(reports)
+	}
+	switch {
 	case err != nil:
 		x.cancel(err)
 	case state != store.Running:
@@ -156,6 +162,11 @@ func (x *execution) conclude(result Result, err error) error {
 	} else if conversation := x.spec.Input.Conversation; conversation != nil {
 		c.Turn = encode(each(conversation.Added, recordTurn))
 	}
-	_, err = x.holder.commit(c)
-	return err
+	// This precedes the commit, so that a caller who has the result may start the next run.
+	x.manager.config.Quotas.Ended(x.tenantName())
+	if _, err := x.holder.commit(c); err != nil {
+		return err
+	}
+	x.concluded(result, err)
+	return nil
 }

@@ -38,7 +38,11 @@ type (
 	}
 
 	// ToolCall waits for Run.AnswerTool. Its Timeout is set.
-	ToolCall effect.ToolCall
+	ToolCall struct {
+		effect.ToolCall
+		// Trace is where in a trace the tool's work belongs, as W3C's headers. It may be nil.
+		Trace map[string]string
+	}
 
 	// Approval waits for Run.AnswerApproval.
 	Approval struct {

@@ -10,7 +10,9 @@ import (
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/store"
+	"github.com/kedid/kedid/internal/telemetry"
 )
 
 // An execution is one pass of a durable run through its program, and that program's effect.Host.
@@ -38,6 +40,8 @@ type execution struct {
 	// waits holds the effects that the program has started, and neither abandoned nor seen complete.
 	waits map[effect.ID]*wait
 	batch batch
+	// reports are sent once the batch is committed.
+	reports []telemetry.Report
 	// sequence is that of the last event, and emitted counts the program's since the last entry.
 	sequence int64
 	emitted  int
@@ -45,6 +49,7 @@ type execution struct {
 
 func (h *holder) newExecution(stored *store.Replay) (*execution, error) {
 	m, row := h.manager, stored.Run
+	h.caller = row.Caller.Name
 	// A limit that is newer than the run has today's value.
 	spec := specRecord{Limits: m.config.Engine.Config().Limits}
 	progress, err := decode[progressRecord](row.Usage)
@@ -55,13 +60,14 @@ func (h *holder) newExecution(stored *store.Replay) (*execution, error) {
 		return nil, err
 	}
 	x := &execution{
-		Run: m.newRun(m.life, row.ID, spec.spec(row.Query)), holder: h, row: row, tenant: m.tenant(row.Caller),
+		Run: m.newRun(identity.NewContext(m.life, row.Caller), row.ID, spec.spec(row.Query)), holder: h, row: row, tenant: m.tenant(row.Caller),
 		clock: spec.Start, lastErrors: map[string]string{},
 		replay: newReplay(stored, progress.Emitted), waits: map[effect.ID]*wait{}, sequence: row.LastEvent,
 	}
 	x.events, x.usage, x.model, x.caller.gone = x, progress.Usage.usage(), spec.DefaultModel, spec.NoCaller
 	x.spec.Source.Size = spec.SourceSize
 	x.spec.Origin = originOf(row)
+	x.observe(row.Conversation)
 	return x, nil
 }
 
@@ -173,7 +179,9 @@ func (x *execution) Abandon(id effect.ID) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if w, ok := x.waits[id]; ok {
-		w.cause = Abandoned
+		if w.cause = Abandoned; w.stored {
+			x.reportEnd(w, unwanted)
+		}
 		x.end(w)
 	}
 	x.disconnect(id)
@@ -182,7 +190,9 @@ func (x *execution) Abandon(id effect.ID) {
 // Emit implements effect.Host.
 func (x *execution) Emit(event effect.Event) {
 	x.mu.Lock()
+	report := x.emittedAt(x.clock, event)
 	if x.emitted++; !x.replay.told(x.emitted) {
+		x.report(report)
 		if forbidden, ok := event.(effect.Forbidden); ok {
 			x.addForbidden(forbidden)
 		} else {
@@ -263,6 +273,7 @@ func (x *execution) journal(c effect.Completion) (effect.Completion, bool) {
 		return c, false
 	}
 	x.record(data)
+	x.reportEnd(w, c)
 	x.addOutlawed(w, c.Err)
 	return x.deliver(w, &entry), true
 }

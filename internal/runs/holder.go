@@ -29,6 +29,8 @@ type holder struct {
 	manager *Manager
 	store   *store.Store
 	lease   store.Lease
+	// tenant is the run's, and caller who started it, once it has been loaded.
+	tenant, caller string
 	// commits counts those that have been made under the lease.
 	commits  int64
 	stumbles int
@@ -38,9 +40,9 @@ type holder struct {
 }
 
 // Resume implements store.Runner.
-func (m *Manager) Resume(lease store.Lease) {
+func (m *Manager) Resume(tenant string, lease store.Lease) {
 	go func() {
-		if h := m.newHolder(lease.Run, false); h != nil {
+		if h := m.newHolder(tenant, lease.Run, false); h != nil {
 			h.lease = lease
 			h.hold(nil)
 		}
@@ -48,15 +50,15 @@ func (m *Manager) Resume(lease store.Lease) {
 }
 
 // newHolder returns nil if the manager has stopped, or if room is needed and there is none.
-func (m *Manager) newHolder(run string, needsRoom bool) *holder {
+func (m *Manager) newHolder(tenant, run string, needsRoom bool) *holder {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.life.Err() != nil || needsRoom && m.refusal() != nil {
+	if m.life.Err() != nil || needsRoom && !m.hasRoom(tenant) {
 		return nil
 	}
-	m.held++
+	m.places.Add(tenant, 1)
 	m.holders.Add(1)
-	h := &holder{manager: m, store: m.config.Store, inbox: newSignal()}
+	h := &holder{manager: m, store: m.config.Store, tenant: tenant, inbox: newSignal()}
 	h.unsubscribe = h.store.Subscribe(store.InboxTopic(run), func([]byte) { h.inbox.raise() })
 	return h
 }
@@ -66,7 +68,7 @@ func (h *holder) close() {
 	m := h.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.held--
+	m.places.Add(h.tenant, -1)
 	m.checkDrained()
 	m.holders.Done()
 }
@@ -154,8 +156,11 @@ func mishap(f *fault.Error) bool {
 
 // stall sets the run aside as of its last commit. It reports true if the run has a cancel to act on first.
 func (h *holder) stall(cause *fault.Error) (again bool, err error) {
-	h.log().Warn("a run has stalled", zap.Error(cause))
+	h.log().Warn("a run has stalled", h.manager.failureFields(cause)...)
 	state, err := h.commit(store.Commit{State: store.Stalled, Status: status(cause)})
+	if state == store.Stalled {
+		h.manager.config.Telemetry.Metrics.Stalled(h.tenant)
+	}
 	return state == store.Running, err
 }
 
@@ -173,10 +178,6 @@ func (h *holder) commit(c store.Commit) (store.State, error) {
 		h.commits++
 	}
 	return state, err
-}
-
-func (h *holder) log() *zap.Logger {
-	return h.manager.config.Log.With(zap.String("run", "runs/"+h.lease.Run))
 }
 
 // persist repeats do for as long as the database is away. If ctx ends first, it returns the cause.

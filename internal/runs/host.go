@@ -23,6 +23,10 @@ type pending struct {
 	cancel context.CancelFunc
 	// asked is the ID under which it is put to the caller, if it is.
 	asked effect.ID
+	// cause, if set, is why a client's answer is no longer wanted.
+	cause Cause
+	// start is set if its end is to be reported at once: in an ephemeral run that is observed.
+	start time.Time
 }
 
 // Start implements effect.Host.
@@ -31,12 +35,15 @@ func (h host) Start(e effect.Effect) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	p := &pending{Effect: e}
-	h.open[e.ID] = p
+	if h.observed != nil {
+		p.start = time.Now()
+	}
+	h.open[e.ID], h.acted = p, true
 	switch request := e.Request.(type) {
 	case *effect.Generate:
 		h.generate(p, request)
 	case *effect.ToolCall:
-		switch call := toolCall(request); {
+		switch call := h.toolCall(request); {
 		case call.Connection != "":
 			h.callServer(p, call)
 		case call.Toolset != "":
@@ -63,7 +70,7 @@ func (h host) Abandon(id effect.ID) {
 	defer h.mu.Unlock()
 	if p, ok := h.open[id]; ok {
 		h.withdraw(p, Abandoned)
-		h.settle(p)
+		h.drop(p)
 	}
 	h.disconnect(id)
 }
@@ -85,6 +92,9 @@ func (h host) Next(ctx context.Context) (effect.Completion, error) {
 
 // Emit implements effect.Host.
 func (h host) Emit(event effect.Event) {
+	if h.observed != nil {
+		h.emittedAt(time.Now(), event).Send()
+	}
 	if forbidden, ok := event.(effect.Forbidden); ok {
 		h.logForbidden(forbidden.Request)
 		return
@@ -112,7 +122,7 @@ func (r *Run) closeAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, p := range r.open {
-		r.settle(p)
+		r.drop(p)
 	}
 }
 
@@ -134,12 +144,22 @@ func (r *Run) settle(p *pending) bool {
 	return true
 }
 
+// drop settles an open effect that is to have no completion.
+func (r *Run) drop(p *pending) {
+	if r.settle(p); !p.start.IsZero() {
+		r.ended(p, p.start, unwanted).Send()
+	}
+}
+
 // complete settles p and queues its completion, unless it is settled already.
 func (r *Run) complete(p *pending, completion effect.Completion) {
 	if r.settle(p) {
 		completion.ID, completion.Time = p.ID, time.Now()
 		r.completions = append(r.completions, completion)
 		r.completed.raise()
+		if !p.start.IsZero() {
+			r.ended(p, p.start, completion).Send()
+		}
 	}
 }
 

@@ -25,8 +25,11 @@ import (
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/fair"
+	"github.com/kedid/kedid/internal/quota"
 	"github.com/kedid/kedid/internal/rules"
 	"github.com/kedid/kedid/internal/store"
+	"github.com/kedid/kedid/internal/telemetry"
 )
 
 // The reasons for which the daemon, and not the program, ends a run.
@@ -64,7 +67,14 @@ type Config struct {
 	// UnsafePython says that Python is not sandboxed, and so cannot be replayed.
 	UnsafePython bool
 
-	MaxRuns int // max-runs: live at once
+	Telemetry telemetry.Config
+	// Quotas is nil if there are none.
+	Quotas *quota.Keeper
+
+	// MaxRuns bounds the runs in memory, as a fair.Pool does.
+	MaxRuns int
+	// MaxQueuedRuns is how many durable runs of one tenant may wait for room before more are refused.
+	MaxQueuedRuns int
 	// MaxValueBytes bounds a tool's result, and an edit.
 	MaxValueBytes int
 	// MaxReaderStall is how long a run waits for a caller that takes none of its events.
@@ -99,7 +109,7 @@ type Manager struct {
 
 	mu       sync.Mutex
 	live     map[*Run]struct{} // the ephemeral runs
-	held     int               // counts the durable ones
+	places   fair.Pool         // counts them, and the durable ones
 	stopping chan struct{}
 	drained  chan struct{} // closed once stopping and no run is live
 }
@@ -119,8 +129,16 @@ func NewManager(config Config) *Manager {
 	return m
 }
 
-// Compile returns the compiled form of source. It fails as engine.Engine.Compile does.
-func (m *Manager) Compile(ctx context.Context, tenant string, source Source) (*engine.Program, error) {
+// Compile returns the compiled form of source. It fails as engine.Engine.Compile does, or for the
+// tenant's rate.
+func (m *Manager) Compile(ctx context.Context, tenant string, source Source) (program *engine.Program, err error) {
+	if err = m.config.Quotas.Pace(tenant); err == nil {
+		program, err = m.compile(ctx, tenant, source)
+	}
+	return program, m.refusal(tenant, err)
+}
+
+func (m *Manager) compile(ctx context.Context, tenant string, source Source) (*engine.Program, error) {
 	return m.programs.get(ctx, cacheKey{tenant, source.Digest}, source.Size, func() (*engine.Program, error) {
 		return m.config.Engine.Compile(ctx, source.Define())
 	})
@@ -153,49 +171,16 @@ func (m *Manager) Drain(ctx context.Context) {
 	m.holders.Wait()
 }
 
-// HasRoom implements store.Runner.
-func (m *Manager) HasRoom() bool {
+// Active counts the runs in this replica's memory.
+func (m *Manager) Active() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.refusal() == nil
-}
-
-// refusal says why no more runs may be live, if that is so. It needs the lock.
-func (m *Manager) refusal() error {
-	switch {
-	case closed(m.stopping):
-		return errStopping()
-	case len(m.live)+m.held >= m.config.MaxRuns:
-		return fault.Limit("max-runs", m.config.MaxRuns, "the daemon has too many live runs")
-	default:
-		return nil
-	}
-}
-
-func errStopping() error {
-	return fault.New(Stopping, "the daemon is stopping, and starts no more runs")
-}
-
-func (m *Manager) admit(r *Run) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	err := m.refusal()
-	if err == nil {
-		m.live[r] = struct{}{}
-	}
-	return err
-}
-
-func (m *Manager) release(r *Run) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.live, r)
-	m.checkDrained()
+	return m.places.Total()
 }
 
 // checkDrained needs the lock.
 func (m *Manager) checkDrained() {
-	if len(m.live)+m.held == 0 && closed(m.stopping) && !closed(m.drained) {
+	if m.places.Total() == 0 && closed(m.stopping) && !closed(m.drained) {
 		close(m.drained)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/model"
@@ -32,26 +33,31 @@ func (r *Run) generate(p *pending, request *effect.Generate) {
 		onDelta = func(text string) { r.events.offer(Delta{Attempt: attempt, Text: text}) }
 	}
 	r.work(p, func(ctx context.Context) effect.Completion {
+		start := time.Now()
 		reply, err := r.manager.config.Models.Generate(ctx, request.Request, onDelta)
+		var used model.Usage
 		if err == nil {
-			r.charge(attempt, request.Request.Model, reply.Usage)
+			used = r.charge(attempt, request.Request.Model, reply.Usage)
 		} else if failure, ok := errors.AsType[*model.Error](err); ok && failure.Usage != nil {
-			r.charge(attempt, request.Request.Model, failure.Usage)
+			used = r.charge(attempt, request.Request.Model, failure.Usage)
 		}
+		r.observed.Model(p.Effect, request, start, reply, used, err)
 		return effect.Completion{Reply: reply, Err: err}
 	})
 }
 
-// charge counts an attempt's tokens, even if nothing waits for its reply any more.
-func (r *Run) charge(attempt Attempt, name string, tokens *model.Usage) {
+// charge counts and returns an attempt's tokens, even if nothing waits for its reply any more.
+func (r *Run) charge(attempt Attempt, name string, tokens *model.Usage) model.Usage {
 	used := Usage{Requests: 1}
 	if tokens != nil {
 		used.Usage = *tokens
 	}
+	r.manager.config.Quotas.Charge(r.tenantName(), used.Input+used.Output)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.usage.Input += used.Input
 	r.usage.Cached += used.Cached
 	r.usage.Output += used.Output
 	r.events.add(ModelUsage{Attempt: attempt, Model: name, Usage: used})
+	return used.Usage
 }

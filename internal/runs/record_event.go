@@ -39,15 +39,16 @@ type warningRecord struct {
 }
 
 type toolCallRecord struct {
-	ID        effect.ID     `json:"id"`
-	Attempt   int           `json:"attempt"`
-	Tool      string        `json:"tool"`
-	Toolset   string        `json:"toolset,omitempty"`
-	Schema    string        `json:"schema,omitempty"`
-	Arguments string        `json:"arguments"`
-	Risk      approval.Risk `json:"risk"`
-	Timeout   time.Duration `json:"timeout"`
-	Approver  *personRecord `json:"approver,omitempty"`
+	ID        effect.ID         `json:"id"`
+	Attempt   int               `json:"attempt"`
+	Tool      string            `json:"tool"`
+	Toolset   string            `json:"toolset,omitempty"`
+	Schema    string            `json:"schema,omitempty"`
+	Arguments string            `json:"arguments"`
+	Risk      approval.Risk     `json:"risk"`
+	Timeout   time.Duration     `json:"timeout"`
+	Trace     map[string]string `json:"trace,omitempty"`
+	Approver  *personRecord     `json:"approver,omitempty"`
 }
 
 type approvalRecord struct {
@@ -133,7 +134,7 @@ func recordEvent(body any) *eventRecord {
 	case Failure:
 		r.Outcome = &outcomeRecord{Fault: recordFault(fault.From(b.Err)), Usage: recordUsage(b.Usage)}
 	case ToolCall:
-		r.ToolCall = &toolCallRecord{b.ID, b.Attempt, b.Tool, b.Toolset, b.Schema, string(b.Arguments), b.Risk, b.Timeout, recordPerson(b.Approver)}
+		r.ToolCall = &toolCallRecord{b.ID, b.Attempt, b.Tool, b.Toolset, b.Schema, string(b.Arguments), b.Risk, b.Timeout, b.Trace, recordPerson(b.Approver)}
 	case Approval:
 		q := b.Request
 		r.Approval = &approvalRecord{
@@ -178,10 +179,10 @@ func (r *eventRecord) body() any {
 		return r.Outcome.body()
 	case r.ToolCall != nil:
 		c := r.ToolCall
-		return ToolCall{
+		return ToolCall{effect.ToolCall{
 			ID: c.ID, Attempt: c.Attempt, Tool: c.Tool, Toolset: c.Toolset, Schema: c.Schema, Arguments: raw(c.Arguments), Risk: c.Risk, Timeout: c.Timeout,
 			Approver: c.Approver.person(),
-		}
+		}, c.Trace}
 	case r.Approval != nil:
 		a := r.Approval
 		request := approval.Request{

@@ -8,6 +8,7 @@ import (
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/telemetry"
 )
 
 // A specRecord is all that a run depends on, besides its program, its conversation and its journal.
@@ -29,6 +30,13 @@ type specRecord struct {
 	ApprovalTimeout time.Duration `json:"approval_timeout,omitempty"`
 	Deltas          bool          `json:"deltas,omitempty"`
 	NoCaller        bool          `json:"no_caller,omitempty"`
+	Trace           traceRecord   `json:"trace,omitzero"`
+}
+
+type traceRecord struct {
+	Parent string `json:"parent,omitempty"`
+	State  string `json:"state,omitempty"`
+	Own    string `json:"own,omitempty"`
 }
 
 type ceilingRecord struct {
@@ -41,7 +49,7 @@ type ceilingRecord struct {
 func recordSpec(s Spec) (specRecord, error) {
 	r := specRecord{
 		SourceSize: s.Source.Size, Tests: s.Input.Tests, Arguments: string(s.Input.Arguments), Model: s.Input.Model,
-		Timeout: s.Timeout, ApprovalTimeout: s.ApprovalTimeout, Deltas: s.Deltas,
+		Timeout: s.Timeout, ApprovalTimeout: s.ApprovalTimeout, Deltas: s.Deltas, Trace: traceRecord(s.Trace),
 	}
 	if policy := s.Input.Approval; policy != nil {
 		r.Policy = &policyRecord{policy.Verdict}
@@ -75,7 +83,7 @@ func (r *specRecord) spec(query string) Spec {
 		}
 		input.Ceilings = append(input.Ceilings, approval.CallerCeiling{Mutating: c.Mutating.Verdict, Sensitive: c.Sensitive.Verdict, Tools: tools})
 	}
-	return Spec{Input: input, Timeout: r.Timeout, ApprovalTimeout: r.ApprovalTimeout, Deltas: r.Deltas}
+	return Spec{Input: input, Timeout: r.Timeout, ApprovalTimeout: r.ApprovalTimeout, Deltas: r.Deltas, Trace: telemetry.Trace(r.Trace)}
 }
 
 // A progressRecord is rewritten by every commit. The store knows it as the run's usage.

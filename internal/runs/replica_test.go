@@ -80,6 +80,7 @@ const (
 // configured completes the configuration of a Manager.
 func configured(c Config) Config {
 	c.Engine = cmp.Or(c.Engine, engine.New(enginetest.Config()))
+	c.MaxQueuedRuns = 1000
 	c.Log, c.MaxRuns, c.MaxValueBytes, c.CacheBytes = errorLog, cmp.Or(c.MaxRuns, 100), 1<<20, 1<<20
 	if c.Define == nil {
 		c.Define = defineStored

@@ -115,7 +115,7 @@ func (c trial) run(t *testing.T, s *store.Store, when stopping) (events []string
 			resumptions.Go(func() {
 				m.holders.Wait()
 				provider.stopped(must(s.Load(t.Context(), x.holder.lease)).Entries)
-				h := fresh(x.holder.commits).newHolder(x.id, false)
+				h := fresh(x.holder.commits).newHolder(ada.Tenant, x.id, false)
 				h.lease, h.commits = x.holder.lease, x.holder.commits
 				h.hold(nil)
 			})

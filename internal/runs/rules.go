@@ -147,7 +147,7 @@ func (x *execution) addForbidden(f effect.Forbidden) {
 // addOutlawed is addForbidden for a wait that has ended with err, if that was for newer rules.
 func (x *execution) addOutlawed(w *wait, err error) {
 	if call, ok := w.Request.(*effect.ToolCall); ok && fault.Has(err, fault.Denied) {
-		if request := x.manager.recheck(x.spec.Origin, ToolCall(*call)); request != nil {
+		if request := x.manager.recheck(x.spec.Origin, ToolCall{ToolCall: *call}); request != nil {
 			x.addForbidden(effect.Forbidden{ID: w.ID, ToolCall: call.ID, Request: *request})
 		}
 	}

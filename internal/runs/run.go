@@ -15,6 +15,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/identity"
+	"github.com/kedid/kedid/internal/telemetry"
 )
 
 // An Origin says whose a run is, and what it is for. Neither program nor model can alter it.
@@ -36,6 +37,8 @@ type Spec struct {
 	Input engine.Input
 	// Timeout is zero for none, and ApprovalTimeout for seven days.
 	Timeout, ApprovalTimeout time.Duration
+	// Trace is the caller's. The run gets its own place in it when it starts.
+	Trace telemetry.Trace
 	// Deltas asks for a reply's text as it arrives.
 	Deltas bool
 	// Send gets the run's events, one at a time, on a goroutine of its own. If it is nil the caller
@@ -56,12 +59,16 @@ type Run struct {
 	outbox    *outbox
 	workers   sync.WaitGroup
 	completed signal
+	// observed is nil if nothing is recorded of the run.
+	observed *telemetry.Run
 
 	mu          sync.Mutex
 	open        map[effect.ID]*pending // by the effect's ID
 	completions []effect.Completion
 	usage       Usage
-	caller      caller
+	// acted is set once an ephemeral run has started an effect.
+	acted  bool
+	caller caller
 	// requests holds, for each model call, the ID of its latest request.
 	requests map[effect.ID]effect.ID
 	// model serves the requests that name none.
@@ -79,6 +86,7 @@ type sink interface {
 
 // New returns an ephemeral run that has not started.
 func (m *Manager) New(ctx context.Context, spec Spec) *Run {
+	spec.Trace = m.config.Telemetry.Tracer.Begin(spec.Trace)
 	r := m.newRun(ctx, uuid.NewString(), spec)
 	if spec.Send != nil {
 		r.outbox = newOutbox()
@@ -98,6 +106,11 @@ func (m *Manager) newRun(ctx context.Context, id string, spec Spec) *Run {
 // ID is unique among all runs.
 func (r *Run) ID() string { return r.id }
 
+// Trace names the trace that the run is in, if any.
+func (r *Run) Trace() string { return r.spec.Trace.ID() }
+
+func (r *Run) tenantName() string { return r.spec.Origin.Caller.Tenant }
+
 // Cancel ends the run with the given failure, unless it has ended already.
 func (r *Run) Cancel(cause *fault.Error) { r.cancel(cause) }
 
@@ -106,7 +119,11 @@ func (r *Run) Cancel(cause *fault.Error) { r.cancel(cause) }
 func (r *Run) Execute() (Result, error) {
 	// A run keeps its place until its events are out, so that max-runs bounds those too.
 	defer r.manager.release(r)
-	return r.carryOut(r.execute)
+	result, err := r.carryOut(r.execute)
+	if !refused(err) {
+		r.observed.End(result.Value, r.usage.Usage, err)
+	}
+	return result, err
 }
 
 // carryOut runs body, which uses the run as its host, between the first event and the last.
@@ -164,22 +181,28 @@ func (r *Run) guard(body func() (json.RawMessage, error)) (value json.RawMessage
 	return body()
 }
 
-func (r *Run) execute() (json.RawMessage, error) {
+func (r *Run) execute() (_ json.RawMessage, err error) {
+	defer func() {
+		if !r.acted { // Only the program's tasks write it, and they have ended.
+			err = r.manager.refusal(r.tenantName(), err)
+		}
+	}()
 	if err := r.manager.admit(r); err != nil {
 		return nil, err
 	}
+	// This precedes the last event, so that a caller who has that may start the next run.
+	defer r.manager.config.Quotas.Release(r.tenantName())
+	r.spec.Input.Start, r.spec.Input.Seed = time.Now(), rand.Uint64()
+	r.observe("")
 	if timeout := r.spec.Timeout; timeout > 0 {
 		defer time.AfterFunc(timeout, func() { r.Cancel(r.overdue()) }).Stop()
 	}
-	program, err := r.manager.Compile(r.ctx, r.spec.Origin.Caller.Tenant, r.spec.Source)
+	program, err := r.manager.compile(r.ctx, r.tenantName(), r.spec.Source)
 	if err != nil {
 		return nil, err
 	}
 	r.outbox.add(Started{Warnings: program.Warnings})
-
-	input := r.spec.Input
-	input.Start, input.Seed = time.Now(), rand.Uint64()
-	return r.play(program, host{r}, input)
+	return r.play(program, host{r}, r.spec.Input)
 }
 
 // play runs the program, under the operator's rules too.

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -23,7 +24,8 @@ type Request struct {
 }
 
 // Start stores a run and executes it, or queues it if this replica has no room. If the request has
-// been made before, it returns that run. It fails as Compile and store.Tenant.CreateRun do.
+// been made before, it returns that run. It fails as Compile and store.Tenant.CreateRun do, or for
+// a quota or a full queue.
 func (m *Manager) Start(ctx context.Context, request Request) (store.Run, error) {
 	return m.start(ctx, store.NewID(), request)
 }
@@ -52,8 +54,25 @@ func (m *Manager) start(ctx context.Context, id string, request Request) (store.
 	if closed(m.stopping) {
 		return store.Run{}, errStopping()
 	}
-	origin := request.Origin
-	program, err := m.Compile(ctx, origin.Caller.Tenant, request.Source)
+	caller := request.Origin.Caller
+	run, err := m.create(ctx, id, request)
+	// A repeat asks for nothing new, and to refuse it would be to say that nothing had been done.
+	if f, ok := errors.AsType[*fault.Error](err); ok && (f.Busy || f.RetryAfter > 0) && request.RequestID != "" {
+		if run, err := m.tenant(caller).RunByRequest(ctx, request.RequestID, request.RequestDigest); !errors.Is(err, store.ErrNotFound) {
+			return run, err
+		}
+	}
+	return run, m.refusal(caller.Tenant, err)
+}
+
+func (m *Manager) create(ctx context.Context, id string, request Request) (store.Run, error) {
+	origin, quotas := request.Origin, m.config.Quotas
+	if err := quotas.Admit(origin.Caller.Tenant); err != nil {
+		return store.Run{}, err
+	}
+	defer quotas.Release(origin.Caller.Tenant)
+	request.Trace = m.config.Telemetry.Tracer.Begin(request.Trace)
+	program, err := m.compile(ctx, origin.Caller.Tenant, request.Source)
 	if err != nil {
 		return store.Run{}, err
 	}
@@ -69,8 +88,11 @@ func (m *Manager) start(ctx context.Context, id string, request Request) (store.
 	spec.Limits, spec.Parallel, spec.DefaultModel = config.Limits, config.Parallel, m.config.DefaultModel
 
 	first := &store.Commit{Events: []store.Event{{Time: spec.Start, Payload: encode(recordEvent(Started{program.Warnings}))}}}
-	h := m.newHolder(id, true)
+	h := m.newHolder(origin.Caller.Tenant, id, true)
 	if h == nil {
+		if err := m.mayQueue(ctx, origin.Caller); err != nil {
+			return store.Run{}, err
+		}
 		first.State = store.Queued
 	}
 	run, lease, err := m.tenant(origin.Caller).CreateRun(ctx, store.NewRun{
@@ -79,6 +101,9 @@ func (m *Manager) start(ctx context.Context, id string, request Request) (store.
 		Subject: origin.Subject, Labels: origin.Labels, Conversation: request.Conversation,
 		Spec: encode(spec), First: first,
 	})
+	if err == nil && run.ID == id {
+		quotas.Stored(origin.Caller.Tenant)
+	}
 	switch {
 	case h == nil:
 	case err != nil || lease == (store.Lease{}):

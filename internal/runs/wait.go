@@ -26,8 +26,6 @@ type wait struct {
 	stored bool
 	// recorded marks an effect that was started before the journal's last entry.
 	recorded bool
-	// cause, if set, is why a client's answer is no longer wanted.
-	cause Cause
 }
 
 // task names the task that waits.
@@ -82,7 +80,7 @@ func (x *execution) plan(w *wait) (row store.Wait, request any, err error) {
 	case *effect.Timer:
 		row.Kind, row.DueTime = store.TimerWait, now.Add(r.Duration)
 	case *effect.ToolCall:
-		call := toolCall(r)
+		call := x.toolCall(r)
 		row.Key, row.Attempt, row.Target = string(call.ID), call.Attempt, call.Tool
 		if call.Connection != "" {
 			replica := x.holder.store.Replica()
@@ -108,7 +106,7 @@ func (x *execution) plan(w *wait) (row store.Wait, request any, err error) {
 // forbidden refuses a tool call that passed the gate under rules which have changed since.
 func (x *execution) forbidden(w *wait) error {
 	if call, ok := w.Request.(*effect.ToolCall); ok {
-		if request := x.manager.recheck(x.spec.Origin, ToolCall(*call)); request != nil {
+		if request := x.manager.recheck(x.spec.Origin, ToolCall{ToolCall: *call}); request != nil {
 			return outlawed(request)
 		}
 	}
@@ -132,7 +130,7 @@ func (x *execution) launch(w *wait) {
 	case *effect.Connect:
 		x.connect(w.pending, request.Server)
 	case *effect.ToolCall:
-		x.callServer(w.pending, toolCall(request))
+		x.callServer(w.pending, x.toolCall(request))
 	case *effect.Timer:
 		x.after(w.pending, time.Until(w.row.DueTime), func() { x.complete(w.pending, effect.Completion{}) })
 	}

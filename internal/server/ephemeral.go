@@ -19,6 +19,7 @@ func (s *runService) invokeEphemeral(ctx context.Context, start *kediv1.Start) (
 	}
 	run := s.Runs.New(ctx, spec)
 	logRun(ctx, run.ID())
+	logTrace(ctx, run.Trace())
 	result, err := run.Execute()
 	return run.ID(), result, err
 }
@@ -34,6 +35,7 @@ func (s *runService) startEphemeral(stream kediv1.RunService_RunServer, start *k
 	c.live = s.Runs.New(ctx, spec)
 	c.run = c.live.ID()
 	logRun(ctx, c.run)
+	logTrace(ctx, c.live.Trace())
 	return func() error {
 		listen(s.service, stream.Recv, route(c), c.end)
 		_, err := c.live.Execute()

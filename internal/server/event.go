@@ -122,16 +122,17 @@ func (o *origin) event(event runs.Event) (*kediv1.Event, error) {
 
 func (o *origin) toolCall(call runs.ToolCall) *kediv1.ToolCall {
 	return &kediv1.ToolCall{
-		Id:        outward(o.run, call.ID),
-		Attempt:   int32(call.Attempt),
-		Tool:      call.Tool,
-		Toolset:   toolsetNames.name(call.Toolset),
-		Arguments: text(call.Arguments),
-		Risk:      wireRisks[call.Risk],
-		Timeout:   durationpb.New(call.Timeout),
-		Run:       runNames.name(o.run),
-		Subject:   o.subject,
-		Labels:    o.labels,
+		Id:           outward(o.run, call.ID),
+		Attempt:      int32(call.Attempt),
+		Tool:         call.Tool,
+		Toolset:      toolsetNames.name(call.Toolset),
+		Arguments:    text(call.Arguments),
+		Risk:         wireRisks[call.Risk],
+		Timeout:      durationpb.New(call.Timeout),
+		Run:          runNames.name(o.run),
+		Subject:      o.subject,
+		Labels:       o.labels,
+		TraceContext: call.Trace,
 	}
 }
 

@@ -20,13 +20,14 @@ import (
 
 // interceptors returns the chain around every call, which from the outside in is:
 //
-//  1. Logging, so that it records the status that the client gets, for refusals and panics too.
+//  1. Metrics and logging, so that they record the status that the client gets, for refusals and panics too.
 //  2. Statuses, so that every error from within is given its code and reason, and cut to size.
 //  3. Recovery, which turns a panic in a handler or in validation into such an error.
 //  4. Identity and roles, so that no work is done for a caller who may not ask for it.
 //  5. Validation of each message received, so that a handler sees only those that keep the rules.
 //  6. In a daemon with no store, refusal of the calls that need one.
 func interceptors(config Config) ([]grpc.ServerOption, error) {
+	calls := callLog{config.Log, config.Telemetry.RecordContent}
 	log, door := config.Log, doorman{config.Authenticate, config.CredentialsChanged}
 	// One violation is enough to refuse a message, and a large one could hold millions.
 	validator, err := protovalidate.New(protovalidate.WithFailFast())
@@ -39,22 +40,22 @@ func interceptors(config Config) ([]grpc.ServerOption, error) {
 		logging.WithLevels(levelOf),
 		logging.WithErrorFields(func(err error) logging.Fields { return logging.Fields{"reason", reasonOf(err)} }),
 	}
-	options := []grpc.ServerOption{
+	options := append(counted(config.Telemetry.Metrics),
 		grpc.ChainUnaryInterceptor(
-			logging.UnaryServerInterceptor(callLog{log}, logged...),
+			logging.UnaryServerInterceptor(calls, logged...),
 			unaryStatuses,
 			recovery.UnaryServerInterceptor(recovered),
 			door.unary,
 			validation.UnaryServerInterceptor(validator),
 		),
 		grpc.ChainStreamInterceptor(
-			logging.StreamServerInterceptor(callLog{log}, logged...),
+			logging.StreamServerInterceptor(calls, logged...),
 			streamStatuses,
 			recovery.StreamServerInterceptor(recovered),
 			door.stream,
 			validation.StreamServerInterceptor(validator),
 		),
-	}
+	)
 	if config.Store == nil {
 		options = append(options, grpc.ChainUnaryInterceptor(unaryWithoutStore), grpc.ChainStreamInterceptor(streamWithoutStore))
 	}
@@ -106,7 +107,10 @@ func levelOf(code codes.Code) logging.Level {
 }
 
 // A callLog writes one line for each call.
-type callLog struct{ log *zap.Logger }
+type callLog struct {
+	log           *zap.Logger
+	recordContent bool
+}
 
 var zapLevels = map[logging.Level]zapcore.Level{
 	logging.LevelDebug: zap.DebugLevel,
@@ -127,7 +131,10 @@ func (l callLog) Log(_ context.Context, level logging.Level, message string, pai
 	fields := make([]zap.Field, 0, len(pairs)/2)
 	for it := logging.Fields(pairs).Iterator(); it.Next(); {
 		switch key, value := it.At(); key {
-		case "grpc.error": // It may quote a prompt or an argument. Its reason is logged instead.
+		case "grpc.error": // It may quote a prompt or an argument. Its reason is always logged.
+			if l.recordContent {
+				fields = append(fields, zap.Any("error", value))
+			}
 		case logging.SystemTag[0], logging.ComponentFieldKey, logging.MethodTypeFieldKey: // They say nothing new.
 		default:
 			fields = append(fields, zap.Any(key, value))

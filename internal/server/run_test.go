@@ -132,7 +132,7 @@ func TestLiveRunsAreCapped(t *testing.T) {
 	w, start := newWorldWith(t, []string{"--max-runs=1"}), query(t, "= <t()>", tool(readOnly), "ephemeral: true")
 	first := w.run(start)
 	call := first.tool()
-	wantEqual(t, w.run(start).fails(codes.ResourceExhausted, "LIMIT_EXCEEDED").Limit, "max-runs")
+	wantEqual(t, w.run(start).fails(codes.ResourceExhausted, "OVERLOADED").Limit, "max-runs")
 	first.reply(call, ok)
 	first.gives(`"ok"`)
 	w.gives(query(t, "= free", "", ""), `"free"`)

@@ -20,6 +20,7 @@ import (
 	"github.com/kedid/kedid/internal/identity"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
+	"github.com/kedid/kedid/internal/telemetry"
 )
 
 // MaxMessageBytes bounds a message in either direction. Clients must accept as much.
@@ -39,6 +40,7 @@ type Config struct {
 	CredentialsChanged func() <-chan struct{}
 	// Transport protects the connections. If it is nil they are in clear.
 	Transport credentials.TransportCredentials
+	Telemetry telemetry.Config
 	// MaxStartWait is how long a stream may stay open without its first message.
 	MaxStartWait time.Duration
 	// MaxConnectionAge, unless it is zero, is when clients are made to connect again.
@@ -105,6 +107,12 @@ func (s *Server) SetHealthy(healthy bool) {
 	for name := range s.GetServiceInfo() {
 		s.health.SetServingStatus(name, status)
 	}
+}
+
+// Healthy reports whether the health service says that the server is serving.
+func (s *Server) Healthy() bool {
+	answer, _ := s.health.Check(context.Background(), new(grpc_health_v1.HealthCheckRequest)) // It fails only for an unknown name.
+	return answer.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING
 }
 
 // Withdraw reports the server as not serving from now on, though it still is.

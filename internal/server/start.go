@@ -138,6 +138,7 @@ func specOf(ctx context.Context, start *kediv1.Start, revision store.Revision, s
 		Timeout:         start.Timeout.AsDuration(),
 		ApprovalTimeout: start.ApprovalTimeout.AsDuration(),
 		Deltas:          start.TextDeltas,
+		Trace:           traceOf(ctx),
 	}
 }
 

@@ -11,10 +11,12 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/quota"
 	"github.com/kedid/kedid/internal/rules"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
@@ -86,6 +88,8 @@ var reasonCodes = map[fault.Reason]codes.Code{
 	fault.Denied:           codes.PermissionDenied,
 	fault.Unsupported:      codes.Unimplemented,
 	fault.LimitExceeded:    codes.ResourceExhausted,
+	runs.Overloaded:        codes.ResourceExhausted,
+	quota.Exceeded:         codes.ResourceExhausted,
 	fault.Cancelled:        codes.Canceled,
 	fault.DeadlineExceeded: codes.DeadlineExceeded,
 	fault.ModelUnavailable: codes.Unavailable,
@@ -127,6 +131,9 @@ func toStatus(err error) error {
 		info.Metadata["limit"] = failure.Limit
 	}
 	details := []protoadapt.MessageV1{info, failure}
+	if failure.RetryDelay != nil {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: failure.RetryDelay})
+	}
 	if d, ok := errors.AsType[detailed](err); ok {
 		details = append(details, d.detail)
 	}
@@ -151,6 +158,9 @@ func failureOf(err error) *kediv1.Failure {
 		Position:   position(f.Pos),
 		SourceLine: clip(f.Source, lineBytes),
 		Limit:      f.Limit,
+	}
+	if f.RetryAfter > 0 {
+		failure.RetryDelay = durationpb.New(f.RetryAfter)
 	}
 	for _, class := range f.Classes {
 		failure.Classes = append(failure.Classes, clip(class, statusNameBytes))

@@ -13,15 +13,22 @@ func (t *tx) enqueue(last Lease) {
 
 // wake gives a locked run that has no holder to the Runner, or if that has no room, queues it.
 func (t *tx) wake(last Lease) {
-	if runner := t.runnerWithRoom(); runner != nil {
-		t.resume(last, runner)
+	tenant := tenantOf(&t.session, last.Run)
+	if runner := t.runnerWithRoom(tenant); runner != nil {
+		t.resume(tenant, last, runner)
 	} else {
 		t.enqueue(last)
 	}
 }
 
-func (s *Store) runnerWithRoom() Runner {
-	if runner := s.runner.Load(); runner != nil && (*runner).HasRoom() {
+// tenantOf returns "" for a run that is gone.
+func tenantOf(q *session, run string) (tenant string) {
+	q.get(`SELECT tenant FROM runs WHERE id = $1`, run)(&tenant)
+	return tenant
+}
+
+func (s *Store) runnerWithRoom(tenant string) Runner {
+	if runner := s.runner.Load(); runner != nil && (*runner).HasRoom(tenant) {
 		return *runner
 	}
 	return nil
@@ -35,12 +42,12 @@ type grant struct {
 
 func newGrant(run string, epoch int64) grant { return grant{Lease{run, epoch}, rand.Int64()} }
 
-func (t *tx) resume(last Lease, runner Runner) {
+func (t *tx) resume(tenant string, last Lease, runner Runner) {
 	g := newGrant(last.Run, last.Epoch+1)
 	t.exec(`UPDATE runs SET state = 'running', replica = $2, epoch = $3, ticket = $4, last_commit = 0, update_time = $5
 		WHERE id = $1`, g.Run, t.replica, g.Epoch, g.ticket, now())
 	t.granted = append(t.granted, g)
-	t.after = append(t.after, func() { runner.Resume(g.Lease) })
+	t.after = append(t.after, func() { runner.Resume(tenant, g.Lease) })
 }
 
 // giveUp queues the runs that a transaction of unknown outcome may have given to this replica. It

@@ -86,8 +86,15 @@ func (t *tx) schedule(last Lease, at time.Time) {
 // workWake keeps its job while the database is away, since it could not be put back then. A full
 // replica keeps it for a moment, so that it does not spin through the queue.
 func (s *Store) workWake(ctx context.Context, job *river.Job[wakeJob]) error {
+	var tenant string
 	for patience := time.Now().Add(time.Second); ; {
-		err := s.wakeByJob(ctx, Lease(job.Args))
+		var err error
+		if tenant == "" {
+			tenant, err = read(ctx, s, func(q *session) (string, error) { return tenantOf(q, job.Args.Run), nil })
+		}
+		if tenant != "" {
+			err = s.wakeByJob(ctx, tenant, Lease(job.Args))
+		}
 		full := errors.Is(err, errNoRoom)
 		switch {
 		case err == nil:
@@ -106,19 +113,19 @@ func (s *Store) workWake(ctx context.Context, job *river.Job[wakeJob]) error {
 
 var errNoRoom = errors.New("the replica has no room")
 
-func (s *Store) wakeByJob(ctx context.Context, last Lease) error {
-	if s.runnerWithRoom() == nil {
+func (s *Store) wakeByJob(ctx context.Context, tenant string, last Lease) error {
+	if s.runnerWithRoom(tenant) == nil {
 		return errNoRoom
 	}
 	return s.write(ctx, last.Run, func(t *tx) error {
 		if state, current := t.lockRun(last.Run); current != last || state != Parked && state != Queued {
 			return nil
 		}
-		runner := t.runnerWithRoom()
+		runner := t.runnerWithRoom(tenant)
 		if runner == nil {
 			return errNoRoom
 		}
-		t.resume(last, runner)
+		t.resume(tenant, last, runner)
 		return nil
 	})
 }

@@ -42,6 +42,8 @@ func (s *Store) workPrune(ctx context.Context, _ *river.Job[pruneJob]) error {
 		t.exec(`DELETE FROM sources WHERE use_time < $1
 			AND NOT EXISTS (SELECT 1 FROM runs WHERE tenant = sources.tenant AND source = digest)
 			AND NOT EXISTS (SELECT 1 FROM revisions WHERE tenant = sources.tenant AND source = digest)`, cutoff)
+		t.exec(`DELETE FROM spendings WHERE end_time < $1`, cutoff)
+		t.exec(`DELETE FROM unstored_runs WHERE replica NOT IN (SELECT id FROM replicas)`)
 		t.exec(`DELETE FROM hosts WHERE connect_time < $1 AND replica NOT IN (SELECT id FROM replicas)`, cutoff)
 		t.exec(`DELETE FROM definitions AS d WHERE register_time < $1
 			AND NOT EXISTS (SELECT 1 FROM hosts h WHERE h.tenant = d.tenant AND h.toolset = d.toolset AND h.digest = d.digest)

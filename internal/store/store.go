@@ -51,17 +51,19 @@ type Config struct {
 	Notify func(context.Context, Approval) error
 
 	Log *zap.Logger
+	// Committed, if it is set, is told of each transaction that writes: of how many changes, and how it went.
+	Committed func(changes int, took time.Duration, err error)
 }
 
 // A Runner executes the runs that are given to this replica. Its methods must return at once, and
 // must not call the Store before they do.
 type Runner interface {
-	// HasRoom reports whether the replica wants another run. If not, the run waits in the queue.
+	// HasRoom reports whether the replica wants another run of the tenant's. If not, the run waits in the queue.
 	// Several callers may be told yes before any calls Resume.
-	HasRoom() bool
+	HasRoom(tenant string) bool
 	// Resume takes charge of a run: it must Load it and in the end Commit another state, or Release it.
 	// An execution under an earlier lease of the same run may still be winding down.
-	Resume(Lease)
+	Resume(tenant string, lease Lease)
 }
 
 // A Store is one replica's connection to the database.

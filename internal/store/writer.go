@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // maxGroup bounds the writes in one transaction, and so how long it holds its locks.
@@ -146,7 +147,11 @@ func (s *Store) commitGroup(group []*change) {
 	if len(group) == 0 {
 		return
 	}
+	start := time.Now()
 	err := s.transact(group)
+	if s.config.Committed != nil {
+		s.config.Committed(len(group), time.Since(start), err)
+	}
 	if err == nil {
 		return
 	}

@@ -178,6 +178,21 @@ CREATE TABLE hosts (
 );
 CREATE INDEX hosts_by_toolset ON hosts (tenant, toolset);
 
+-- For quotas: the runs that a replica has only in its memory, and the tokens of each period.
+CREATE TABLE unstored_runs (
+    replica TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    runs BIGINT NOT NULL,
+    PRIMARY KEY (replica, tenant)
+);
+
+CREATE TABLE spendings (
+    tenant TEXT NOT NULL,
+    end_time BIGINT NOT NULL,
+    tokens BIGINT NOT NULL,
+    PRIMARY KEY (tenant, end_time)
+);
+
 CREATE TABLE conversations (
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,

@@ -29,8 +29,8 @@ type replica struct {
 	full    atomic.Bool
 }
 
-func (r *replica) HasRoom() bool            { return !r.full.Load() }
-func (r *replica) Resume(lease store.Lease) { r.resumed <- lease }
+func (r *replica) HasRoom(string) bool                { return !r.full.Load() }
+func (r *replica) Resume(_ string, lease store.Lease) { r.resumed <- lease }
 
 func start(t *testing.T, config store.Config) *replica {
 	t.Helper()

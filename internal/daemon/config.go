@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -115,6 +116,7 @@ func newParser(config *Config, python worker.Config, readerStall time.Duration) 
 		kong.Name("kedid"),
 		kong.Description("Serves Kedi programs over gRPC. Providers are configured by their usual environment variables."),
 		kong.DefaultEnvars("KEDI"),
+		kong.TypeMapper(reflect.TypeFor[bool](), switches{}),
 		kong.Vars{
 			"version":      "kedid " + version.String(),
 			"parallel":     strconv.Itoa(engine.DefaultParallel),

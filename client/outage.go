@@ -51,6 +51,10 @@ func (o *outage) retry(ctx context.Context, e *Error) bool {
 
 // pause waits before the next attempt, and reports whether ctx still lasts.
 func (o *outage) pause(ctx context.Context, cause *Error) bool {
+	if cause.Reason == "STREAM_AGED" { // The daemon is well, and has served the stream for long.
+		o.end()
+		return ctx.Err() == nil
+	}
 	if o.delay == 0 {
 		o.since = time.Now()
 		if o.notify != nil && ctx.Err() == nil {

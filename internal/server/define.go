@@ -109,6 +109,7 @@ func defineField(f *kediv1.Field) define.Field {
 		Type:        f.Type,
 		Constraints: defineConstraints(f.Constraints),
 		Default:     optionalJSON(f.DefaultValue),
+		Optional:    f.Optional,
 	}
 }
 

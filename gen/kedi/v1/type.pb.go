@@ -204,8 +204,12 @@ type Field struct {
 	Type string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
 	// Narrows the `type`.
 	Constraints *Constraints `protobuf:"bytes,4,opt,name=constraints,proto3" json:"constraints,omitempty"`
-	// The value, in JSON text, of a field that is left out. Without one the field is required.
-	DefaultValue  string `protobuf:"bytes,5,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
+	// The value, in JSON text, of a field that is left out. Without one the field is required,
+	// unless it is `optional`.
+	DefaultValue string `protobuf:"bytes,5,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
+	// Lets a field that has no `default_value` be left out, and stay so: for a default that only the
+	// client can make, such as the time.
+	Optional      bool `protobuf:"varint,6,opt,name=optional,proto3" json:"optional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -273,6 +277,13 @@ func (x *Field) GetDefaultValue() string {
 		return x.DefaultValue
 	}
 	return ""
+}
+
+func (x *Field) GetOptional() bool {
+	if x != nil {
+		return x.Optional
+	}
+	return false
 }
 
 // Narrows a type as Pydantic's keywords of the same names do. One that is omitted changes nothing,
@@ -446,13 +457,14 @@ const file_kedi_v1_type_proto_rawDesc = "" +
 	"\a_inject\"j\n" +
 	"\vMessageType\x12#\n" +
 	"\tfull_name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\bfullName\x126\n" +
-	"\x13file_descriptor_set\x18\x02 \x01(\fB\x06\xbaH\x03\xc8\x01\x01R\x11fileDescriptorSet\"\xb6\x01\n" +
+	"\x13file_descriptor_set\x18\x02 \x01(\fB\x06\xbaH\x03\xc8\x01\x01R\x11fileDescriptorSet\"\xd2\x01\n" +
 	"\x05Field\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x126\n" +
 	"\vconstraints\x18\x04 \x01(\v2\x14.kedi.v1.ConstraintsR\vconstraints\x12#\n" +
-	"\rdefault_value\x18\x05 \x01(\tR\fdefaultValue\"\xa0\x06\n" +
+	"\rdefault_value\x18\x05 \x01(\tR\fdefaultValue\x12\x1a\n" +
+	"\boptional\x18\x06 \x01(\bR\boptional\"\xa0\x06\n" +
 	"\vConstraints\x12\x1c\n" +
 	"\x02ge\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x10\x01H\x00R\x02ge\x88\x01\x01\x12\x1c\n" +
 	"\x02gt\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x10\x01H\x01R\x02gt\x88\x01\x01\x12\x1c\n" +

@@ -53,8 +53,10 @@ type Field struct {
 	Name, Description string
 	Type              string
 	Constraints       *types.Constraints
-	// Default makes the field optional, unless it is nil.
+	// Default fills in a field that is left out, unless it is nil.
 	Default json.RawMessage
+	// Optional lets a field that has no Default stay out.
+	Optional bool
 }
 
 // A Tool runs in the client.

@@ -49,7 +49,7 @@ func (w *lowerer) fields(place string, definitions []define.Field) []types.Field
 			w.errorf(place, "%q is given twice", d.Name)
 		}
 		seen[d.Name] = true
-		field.Name, field.HasDefault = d.Name, d.Default != nil
+		field.Name, field.HasDefault, field.Optional = d.Name, d.Default != nil, d.Optional && d.Default == nil
 		field.Type = w.refine(place, w.annotation(place+".type", d.Type), d.Constraints, d.Description)
 		if field.HasDefault {
 			w.unfilled = append(w.unfilled, func() {

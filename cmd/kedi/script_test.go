@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kedid/kedid/client"
+	"github.com/kedid/kedid/internal/auth/authtest"
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 )
 
@@ -53,6 +54,7 @@ func TestScenarios(t *testing.T) {
 		Condition: func(name string) (bool, error) { return name == "pinned-python" && os.Getenv("KEDI_PYTHON") == "", nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"resave":         resave,
+			"certify":        certify(t),
 			"capture":        capture,
 			"await-approval": awaitApproval,
 			"crash-daemon":   crashDaemon,
@@ -93,6 +95,17 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("no match for %s", args[1])
 	}
 	ts.Setenv(args[0], match[1])
+}
+
+// certify writes ca.pem, and cert.pem and key.pem for a daemon on loopback.
+func certify(t *testing.T) func(*testscript.TestScript, bool, []string) {
+	ca := authtest.NewCA(t)
+	cert, key := ca.Server(t)
+	return func(ts *testscript.TestScript, _ bool, _ []string) {
+		for name, path := range map[string]string{"ca.pem": ca.File, "cert.pem": cert, "key.pem": key} {
+			ts.Check(os.WriteFile(ts.MkAbs(name), []byte(ts.ReadFile(path)), 0o600))
+		}
+	}
 }
 
 // await-approval VARIABLE waits until an approval is pending, and sets a variable to its name.

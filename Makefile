@@ -168,4 +168,4 @@ $(LIVE_MODEL): scripts/make_gguf.py | .tools/venv/installed
 	@mkdir -p $(@D)
 	.tools/venv/bin/python $< $@
 
-include internal/console/rules.mk sdk/python/rules.mk sdk/typescript/rules.mk sdk/scenarios/rules.mk
+include internal/console/rules.mk sdk/python/rules.mk sdk/typescript/rules.mk sdk/scenarios/rules.mk bench/rules.mk

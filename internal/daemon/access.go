@@ -77,8 +77,7 @@ func (a *Access) openCredentials(log *zap.Logger) (*auth.Authenticator, error) {
 type door struct {
 	access Access
 	auth   *auth.Authenticator // nil without credentials
-	certs  *auth.TLS           // nil without TLS, as is the next
-	tls    *tls.Config
+	certs  *auth.TLS           // nil without TLS
 }
 
 func openDoor(config Config, log *zap.Logger) (d door, err error) {
@@ -88,9 +87,6 @@ func openDoor(config Config, log *zap.Logger) (d door, err error) {
 	d.access = config.Access
 	if d.certs, err = d.access.openTLS(log); err != nil {
 		return door{}, err
-	}
-	if d.certs != nil {
-		d.tls = d.certs.Config()
 	}
 	if d.auth, err = d.access.openCredentials(log); err != nil {
 		return door{}, err

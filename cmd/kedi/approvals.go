@@ -32,6 +32,7 @@ type approvalView struct {
 	Risk            string            `json:"risk"`
 	ModelReason     string            `json:"model_reason,omitempty"`
 	Agent           string            `json:"agent,omitempty"`
+	Caller          string            `json:"caller"`
 	Subject         string            `json:"subject,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
 	Rules           []ruleView        `json:"rules,omitempty"`
@@ -67,7 +68,7 @@ func viewApproval(a *kediv1.Approval) approvalView {
 	return approvalView{
 		Name: a.Name, Run: r.GetRun(), Tool: r.GetTool(), Arguments: json.RawMessage(r.GetArguments()), Risk: word(r.GetRisk()),
 		ModelReason: r.GetReason(), Agent: r.GetAgent(), Subject: r.GetSubject(), Labels: r.GetLabels(), State: word(a.State),
-		Toolset: r.GetToolset(), Server: r.GetMcpServer(), Rules: viewRules(r.GetRules()),
+		Caller: r.GetCaller(), Toolset: r.GetToolset(), Server: r.GetMcpServer(), Rules: viewRules(r.GetRules()),
 		CreateTime: timeOf(a.CreateTime), ExpireTime: timeOf(r.GetExpireTime()), DecideTime: timeOf(a.DecideTime),
 		Decider: a.Decider, Reason: a.Reason, EditedArguments: json.RawMessage(a.EditedArguments),
 	}

@@ -110,7 +110,7 @@ func certify(t *testing.T) func(*testscript.TestScript, bool, []string) {
 
 // await-approval VARIABLE waits until an approval is pending, and sets a variable to its name.
 func awaitApproval(ts *testscript.TestScript, _ bool, args []string) {
-	c, err := client.Dial(ts.Getenv("KEDI_SERVER"))
+	c, err := client.Credentials{Token: ts.Getenv("KEDI_TOKEN")}.Dial(ts.Getenv("KEDI_SERVER"))
 	ts.Check(err)
 	defer c.Close()
 	ctx, stop := context.WithTimeout(context.Background(), time.Minute)

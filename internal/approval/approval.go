@@ -110,6 +110,8 @@ type Source struct {
 	Toolset string
 	// Server is the operator's name for an MCP server, whatever the program calls it.
 	Server string
+	// Declared is the risk that a client's tool has by its owner's word, before a program raises it.
+	Declared *Risk
 }
 
 // A Decision answers a Request.

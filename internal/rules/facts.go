@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -50,8 +51,10 @@ var callEnv = sync.OnceValue(func() *cel.Env {
 })
 
 func callFacts(run Run, request approval.Request) facts {
+	// Or a program could slip out of a rule about mutating calls by calling its own sensitive.
+	risk := cmp.Or(request.Declared, &request.Risk)
 	f := hostFacts(run.Caller, request.Toolset)
-	f["tool"], f["mcp_server"], f["risk"] = request.Tool, request.Server, request.Risk.String()
+	f["tool"], f["mcp_server"], f["risk"] = request.Tool, request.Server, risk.String()
 	f["program"], f["subject"], f["labels"] = run.Program, run.Subject, run.Labels
 	f["arguments"] = sync.OnceValue(func() ref.Val { return parseArguments(request.Arguments) })
 	return f

@@ -198,6 +198,20 @@ func TestADeciderMustSatisfyEveryRule(t *testing.T) {
 	}
 }
 
+func TestAnAskIsByDefaultForApprovers(t *testing.T) {
+	s := mustLoad(t, "default = 'ask'")
+	request := refund("{}")
+	request.Rules = s.Over(run).Limit(request).Rules
+	for role, want := range map[identity.Role]bool{identity.Approver: true, identity.Admin: true, identity.Runner: false} {
+		if err := s.CheckDecider(run, request, identity.Identity{Name: "sam", Roles: []identity.Role{role}}); (err == nil) != want {
+			t.Errorf("%s: got %v, want permitted=%v", role, err, want)
+		}
+	}
+	if s.NamesDeciders() || !mustLoad(t, shop).NamesDeciders() {
+		t.Error("only a decider that is written names anyone")
+	}
+}
+
 func TestWhoMayHost(t *testing.T) {
 	s := mustLoad(t, shop)
 	for toolset, want := range map[string]bool{"mail": true, "support": true, "billing": false, "other": false} {
@@ -211,7 +225,7 @@ func TestMistakesInAFile(t *testing.T) {
 	for text, want := range map[string]string{
 		asking("tool == "):                         "rules.toml: [call.r] when:1:9: Syntax error",
 		asking("true &&\n  tol == 'x'"):            "[call.r] when:2:3: undeclared reference to 'tol'",
-		asking("'x' in caller.group"):              "[call.r] when:1:8: undeclared reference",
+		asking("'x' in caller.group"):              "[call.r] when:1:14: undeclared reference",
 		asking("decider.name == 'x'"):              "undeclared reference to 'decider'",
 		asking("tool"):                             "[call.r] when:1:1: it must be true or false, and is of type string",
 		asking("arguments.urgent"):                 "it must be true or false",
@@ -226,6 +240,7 @@ func TestMistakesInAFile(t *testing.T) {
 		"[approval.r]\nwhen = 'true'":              "[approval.r] needs a decider",
 		"[approval.r]\nverdict = 'ask'":            `unknown key "verdict"`,
 		asking("true") + "[approval.r]":            "has the name of a [call] rule",
+		"[call.default]\nverdict = 'ask'":          "[call.default] needs another name",
 		"default = 'maybe'":                        `allow, ask or deny, not "maybe"`,
 		"[toolset.b]\nhost = \"tool == 'x'\"":      "[toolset.b] host:1:1: undeclared reference to 'tool'",
 		"[toolset.'toolsets/b']\nhost = 'true'":    "needs a toolset's ID",

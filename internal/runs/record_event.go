@@ -49,6 +49,7 @@ type toolCallRecord struct {
 	Timeout   time.Duration     `json:"timeout"`
 	Trace     map[string]string `json:"trace,omitempty"`
 	Approver  *personRecord     `json:"approver,omitempty"`
+	Declared  *approval.Risk    `json:"declared,omitempty"`
 }
 
 type approvalRecord struct {
@@ -134,7 +135,9 @@ func recordEvent(body any) *eventRecord {
 	case Failure:
 		r.Outcome = &outcomeRecord{Fault: recordFault(fault.From(b.Err)), Usage: recordUsage(b.Usage)}
 	case ToolCall:
-		r.ToolCall = &toolCallRecord{b.ID, b.Attempt, b.Tool, b.Toolset, b.Schema, string(b.Arguments), b.Risk, b.Timeout, b.Trace, recordPerson(b.Approver)}
+		r.ToolCall = &toolCallRecord{
+			b.ID, b.Attempt, b.Tool, b.Toolset, b.Schema, string(b.Arguments), b.Risk, b.Timeout, b.Trace, recordPerson(b.Approver), b.Declared,
+		}
 	case Approval:
 		q := b.Request
 		r.Approval = &approvalRecord{
@@ -181,7 +184,7 @@ func (r *eventRecord) body() any {
 		c := r.ToolCall
 		return ToolCall{effect.ToolCall{
 			ID: c.ID, Attempt: c.Attempt, Tool: c.Tool, Toolset: c.Toolset, Schema: c.Schema, Arguments: raw(c.Arguments), Risk: c.Risk, Timeout: c.Timeout,
-			Approver: c.Approver.person(),
+			Approver: c.Approver.person(), Declared: c.Declared,
 		}, c.Trace}
 	case r.Approval != nil:
 		a := r.Approval

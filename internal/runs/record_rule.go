@@ -39,9 +39,10 @@ func (r ruleRecord) rule() approval.Rule {
 }
 
 type sourceRecord struct {
-	Remote  bool   `json:"remote,omitempty"`
-	Toolset string `json:"toolset,omitempty"`
-	Server  string `json:"server,omitempty"`
+	Remote   bool           `json:"remote,omitempty"`
+	Toolset  string         `json:"toolset,omitempty"`
+	Server   string         `json:"server,omitempty"`
+	Declared *approval.Risk `json:"declared,omitempty"`
 }
 
 // A personRecord is what rules may ask of someone who has answered a request.

@@ -73,7 +73,7 @@ func (m *Manager) recheck(origin Origin, call ToolCall) *approval.Request {
 		return nil
 	}
 	request := approval.Request{
-		Tool: call.Tool, Source: approval.Source{Remote: true, Toolset: call.Toolset, Server: call.Server},
+		Tool: call.Tool, Source: approval.Source{Remote: true, Toolset: call.Toolset, Server: call.Server, Declared: call.Declared},
 		Arguments: call.Arguments, Risk: call.Risk, Approver: call.Approver,
 	}
 	ruling := m.config.Rules.Over(origin.facts()).Limit(request)

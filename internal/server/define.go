@@ -153,7 +153,10 @@ func defineTool(t *kediv1.Tool) define.Tool {
 		Sequential:  t.Sequential,
 	}
 	tool.ParametersType = t.ParametersType
-	tool.Toolset, tool.SchemaID = toolsets.Served(t)
+	if t.Toolset != "" {
+		served := toolsets.Served(t)
+		tool.Toolset, tool.SchemaID, tool.HostsRisk = served.Toolset, served.Schema, new(risks[served.Risk])
+	}
 	if t.RetryOn != nil {
 		tool.RetryOn = append([]string{}, t.RetryOn.Classes...) // Empty, it must not be nil.
 	}

@@ -24,10 +24,19 @@ func Used(p *kediv1.Program) bool {
 	return slices.ContainsFunc(p.GetTools(), func(tool *kediv1.Tool) bool { return tool.Toolset != "" })
 }
 
-// Served reads a tool of a merged program: the ID of its toolset, and that of its schema.
-func Served(tool *kediv1.Tool) (toolset, schema string) {
-	toolset, schema, _ = strings.Cut(strings.TrimPrefix(tool.Toolset, Prefix), "@")
-	return toolset, schema
+// Serving is how a tool of a merged program is served.
+type Serving struct {
+	// Toolset and Schema are IDs.
+	Toolset, Schema string
+	// Risk is the hosts' own word.
+	Risk kediv1.Risk
+}
+
+// Served reads a tool of a merged program.
+func Served(tool *kediv1.Tool) Serving {
+	toolset, rest, _ := strings.Cut(strings.TrimPrefix(tool.Toolset, Prefix), "@")
+	schema, risk, _ := strings.Cut(rest, "@")
+	return Serving{toolset, schema, kediv1.Risk(kediv1.Risk_value[risk])}
 }
 
 // Merge returns p with today's definitions of the tools that it takes from toolsets, and the types
@@ -115,18 +124,19 @@ func (m *merger) merge(tools []*kediv1.Tool, definitions []definition) error {
 // complete fills a tool in from the first definition, under the strictest terms of them all.
 func complete(tool *kediv1.Tool, definitions []definition) error {
 	registered := definitions[0].tools[tool.Name]
-	t := termsOf(registered).and(terms{risk: tool.Risk, alwaysAsk: tool.AlwaysAsk, idempotent: true})
+	hosts := termsOf(registered)
 	for _, d := range definitions[1:] {
 		if earlier, ok := d.tools[tool.Name]; ok {
-			t = t.and(termsOf(earlier))
+			hosts = hosts.and(termsOf(earlier))
 		}
 	}
+	t := hosts.and(terms{risk: tool.Risk, alwaysAsk: tool.AlwaysAsk, idempotent: true})
 	shape, err := definitions[0].shape(registered)
 	if err != nil {
 		return err
 	}
 	registered = proto.CloneOf(registered)
-	tool.Toolset += "@" + schemaID(shape, t)
+	tool.Toolset += "@" + schemaID(shape, t) + "@" + hosts.risk.String()
 	tool.Risk, tool.AlwaysAsk, tool.Idempotent = t.risk, t.alwaysAsk, t.idempotent
 	tool.Parameters, tool.JsonSchema, tool.ParametersType = registered.Parameters, registered.JsonSchema, registered.ParametersType
 	tool.Returns = registered.Returns

@@ -84,6 +84,8 @@ type Tool struct {
 	// Toolset names the shared hosts that serve the tool, if the run's caller does not. SchemaID
 	// names this definition among those that they have registered.
 	Toolset, SchemaID string
+	// HostsRisk is the risk that those hosts have declared, which the program's Risk may exceed.
+	HostsRisk *approval.Risk
 }
 
 // A Hook runs in the client.

@@ -91,6 +91,8 @@ type (
 		Toolset, Schema string
 		Arguments       json.RawMessage
 		Risk            approval.Risk
+		// Declared is as in approval.Source.
+		Declared *approval.Risk
 		// Approver is the person who agreed to the call, if one did.
 		Approver *identity.Identity
 		// Timeout is zero for the host's default.

@@ -41,11 +41,12 @@ func (w *lowerer) lowerTool(place string, d define.Tool) *interp.ClientTool {
 	}
 	schema, err := types.Schema(client.Parameters)
 	w.failed(place+".parameters", err)
+	source := approval.Source{Remote: true, Toolset: d.Toolset, Declared: cmp.Or(d.HostsRisk, new(d.Risk))}
 	client.Tool = &agent.Tool{
 		Name: d.Name, Description: d.Description, Parameters: schema,
 		Validate: agent.Validator(client.Parameters, w.limits),
-		Body:     &clientTool{name: d.Name, toolset: d.Toolset, schema: d.SchemaID, timeout: d.Timeout, returns: client.Returns},
-		Source:   approval.Source{Remote: true, Toolset: d.Toolset},
+		Body:     &clientTool{name: d.Name, source: source, schema: d.SchemaID, timeout: d.Timeout, returns: client.Returns},
+		Source:   source,
 		Risk:     d.Risk, Policy: d.Approval, AlwaysAsk: d.AlwaysAsk,
 		Retries: d.Retries, RetryOn: d.RetryOn, Idempotent: d.Idempotent, Sequential: d.Sequential,
 	}
@@ -85,15 +86,16 @@ func (w *lowerer) recordParameters(place string, d define.Tool) *types.Type {
 
 // A clientTool is the body of a tool that the client hosts.
 type clientTool struct {
-	name, toolset, schema string
-	timeout               time.Duration
-	returns               *types.Type
+	name, schema string
+	source       approval.Source
+	timeout      time.Duration
+	returns      *types.Type
 }
 
 func (t *clientTool) Call(call agent.Invocation) (json.RawMessage, error) {
 	done, err := call.Runtime.Tasks.Do(&effect.ToolCall{
 		ID: call.ID, Attempt: call.Attempt, Tool: t.name, Arguments: call.Input, Risk: call.Risk, Timeout: t.timeout,
-		Toolset: t.toolset, Schema: t.schema, Approver: call.Approver,
+		Toolset: t.source.Toolset, Declared: t.source.Declared, Schema: t.schema, Approver: call.Approver,
 	})
 	if failure, ok := errors.AsType[*fault.Error](err); ok && failure.Reason == fault.ToolFailed {
 		return nil, t.raised(*failure)

@@ -44,7 +44,9 @@ async function ask(t, complaint) {
       labels: { channel: "chat" },
     },
   });
-  t.after(async () => (await call("RunService/GetRun", { name: run })).endTime ?? call("RunService/CancelRun", { name: run }));
+  t.after(
+    async () => (await call("RunService/GetRun", { name: run })).endTime ?? call("RunService/CancelRun", { name: run }),
+  );
   return until(async () => (await call("ApprovalService/ListApprovals", { run })).approvals?.[0]);
 }
 
@@ -94,7 +96,15 @@ test("a request arrives by itself, says all about the call, and is allowed", asy
   await sees(page, "Nothing is waiting");
   const approval = await ask(t, "teapot");
   const card = cardOf(page, approval);
-  for (const text of ["refund_order", "Sensitive", "9007199254740993", "The photos show", "helpdesk", "large-refund", /[34] h \d+ min left/]) {
+  for (const text of [
+    "refund_order",
+    "Sensitive",
+    "9007199254740993",
+    "The photos show",
+    "helpdesk",
+    "large-refund",
+    /[34] h \d+ min left/,
+  ]) {
     await sees(card, text);
   }
   await until(async () => (await page.title()).startsWith("(1)"));
@@ -139,7 +149,10 @@ test("an edit on a phone is checked, and shown before it is sent", async (t) => 
   assert.equal((await record(approval)).state, "STATE_PENDING");
   await button(page, "Allow with this change").tap();
   await sees(page, "Edited by ada");
-  assert.equal((await record(approval)).editedArguments, '{"order":"A-1742","cents":1200,"method":"voucher","ledger":9007199254740993}');
+  assert.equal(
+    (await record(approval)).editedArguments,
+    '{"order":"A-1742","cents":1200,"method":"voucher","ledger":9007199254740993}',
+  );
   assert.match(await result(approval), /It is done/);
 });
 
@@ -156,24 +169,37 @@ test("markup and right-to-left overrides show as what they are", async (t) => {
     ]);
     assert.deepEqual(await card.locator("mark").allInnerTexts(), ["U+202E", "U+200B", "U+202E"]);
     assert.equal(await card.locator("script, img").count(), 0);
-    const lefts = await card.locator(".string bdi").first().evaluate((bdi) =>
-      [...bdi.childNodes[2].data].map((_, i) => {
-        const range = new Range();
-        range.setStart(bdi.childNodes[2], i);
-        range.setEnd(bdi.childNodes[2], i + 1);
-        return range.getBoundingClientRect().left;
-      }),
+    const lefts = await card
+      .locator(".string bdi")
+      .first()
+      .evaluate((bdi) =>
+        [...bdi.childNodes[2].data].map((_, i) => {
+          const range = new Range();
+          range.setStart(bdi.childNodes[2], i);
+          range.setEnd(bdi.childNodes[2], i + 1);
+          return range.getBoundingClientRect().left;
+        }),
+      );
+    assert.deepEqual(
+      lefts,
+      lefts.toSorted((a, b) => a - b),
+      "what follows the override is drawn from left to right",
     );
-    assert.deepEqual(lefts, lefts.toSorted((a, b) => a - b), "what follows the override is drawn from left to right");
   }
 
   await page.getByRole("link", { name: "Edit…" }).click();
-  assert.equal(await page.getByLabel("to", { exact: true }).inputValue(), String.raw`"billing\u202emoc.elpmaxe@\u200b"`);
+  assert.equal(
+    await page.getByLabel("to", { exact: true }).inputValue(),
+    String.raw`"billing\u202emoc.elpmaxe@\u200b"`,
+  );
   await page.getByLabel("body").fill("Hello");
   await button(page, "Review the change").click();
   await button(page, "Allow with this change").click();
   await sees(page, "Edited by ada");
-  assert.deepEqual(JSON.parse((await record(approval)).editedArguments), { to: "billing\u202emoc.elpmaxe@\u200b", body: "Hello" });
+  assert.deepEqual(JSON.parse((await record(approval)).editedArguments), {
+    to: "billing\u202emoc.elpmaxe@\u200b",
+    body: "Hello",
+  });
 });
 
 test("two tabs that decide at once get one winner", async (t) => {
@@ -185,8 +211,12 @@ test("two tabs that decide at once get one winner", async (t) => {
 
   // Neither decision leaves the browser until both have been made.
   const held = [];
-  await first.context().route(`**/${approval.name}`, (route) => held.push(route) === 2 && held.forEach((each) => each.continue()));
-  const answers = [first, second].map((tab) => tab.waitForResponse((response) => response.request().method() === "POST"));
+  await first
+    .context()
+    .route(`**/${approval.name}`, (route) => held.push(route) === 2 && held.forEach((each) => each.continue()));
+  const answers = [first, second].map((tab) =>
+    tab.waitForResponse((response) => response.request().method() === "POST"),
+  );
   await button(first, "Allow").click();
   await button(second, "Deny…").click();
   await button(second, "Deny").click();
@@ -254,10 +284,13 @@ test("every page fits a desktop and a phone, and follows the colour scheme", asy
       const backgrounds = new Set();
       for (const colorScheme of ["light", "dark"]) {
         await page.emulateMedia({ colorScheme });
-        const [overflow, background] = await page.locator("html").evaluate((html) => [html.scrollWidth - html.clientWidth, getComputedStyle(html).backgroundColor]);
+        const [overflow, background] = await page
+          .locator("html")
+          .evaluate((html) => [html.scrollWidth - html.clientWidth, getComputedStyle(html).backgroundColor]);
         assert.ok(overflow <= 0, `${name} is too wide for a ${size}`);
         backgrounds.add(background);
-        if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name}-${size}-${colorScheme}.png`, fullPage: true });
+        if (SCREENSHOTS)
+          await page.screenshot({ path: `${SCREENSHOTS}/${name}-${size}-${colorScheme}.png`, fullPage: true });
       }
       assert.equal(backgrounds.size, 2);
     }
@@ -277,7 +310,10 @@ test("every page fits a desktop and a phone, and follows the colour scheme", asy
     assert.ok((await page.goto(`/${path}`)).ok());
     await look(name);
   }
-  for (const [name, cents, text] of [["mistake", "0", "do not fit"], ["preview", "32450", "What changes"]]) {
+  for (const [name, cents, text] of [
+    ["mistake", "0", "do not fit"],
+    ["preview", "32450", "What changes"],
+  ]) {
     await page.getByLabel("cents").fill(cents);
     await button(page, "Review the change").click();
     await sees(page, text);

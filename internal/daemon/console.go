@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -42,21 +41,35 @@ func (o *Origin) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// address returns "" if there is to be no console. By default only an API on its usual port has
+// address returns nil if there is to be no console. By default only an API on its usual port has
 // one, so daemons side by side never contend for a port, and no page is the wrong daemon's.
-func (w *Web) address(api net.Addr) (string, error) {
+func (w *Web) address(api net.Addr, access Access) (*net.TCPAddr, error) {
 	switch tcp, isTCP := api.(*net.TCPAddr); {
 	case w.Console == "off" || !isTCP:
-		return "", nil
+		return nil, nil
 	case w.Console != "":
-		return w.Console, nil
+		given, err := net.ResolveTCPAddr("tcp", w.Console)
+		if err != nil {
+			return nil, err
+		}
+		return given, access.permit(given)
 	case tcp.Port == usualPort:
-		return net.JoinHostPort(tcp.IP.String(), strconv.Itoa(usualConsolePort)), nil
+		return &net.TCPAddr{IP: tcp.IP, Zone: tcp.Zone, Port: usualConsolePort}, nil
 	case w.ConsoleURL.Host != "":
-		return "", fmt.Errorf("--console-url needs --console, since the API is not on port %d", usualPort)
+		return nil, fmt.Errorf("--console-url needs --console, since the API is not on port %d", usualPort)
 	default:
-		return "", nil
+		return nil, nil
 	}
+}
+
+// examineConsole finds nothing in flags that would serve.
+func examineConsole(config Config) []Finding {
+	if api, err := net.ResolveTCPAddr("tcp", config.Listen); err == nil {
+		if _, err := config.Web.address(api, config.Access); err != nil {
+			return []Finding{finding("console", err, "", "Correct --console, or set it to off.")}
+		}
+	}
+	return nil
 }
 
 // A site is the console with its address open. A nil one is no console.
@@ -70,18 +83,14 @@ type site struct {
 }
 
 // openSite opens the console of a daemon whose API is at the given address.
-func (d *Daemon) openSite(api net.Addr) (_ *site, err error) {
-	address, err := d.web.address(api)
-	if address == "" {
-		return nil, err
-	}
-	tcp, err := net.ResolveTCPAddr("tcp", address)
-	if err == nil {
-		err = d.access.permit(tcp)
+func (d *Daemon) openSite(api net.Addr) (*site, error) {
+	address, err := d.web.address(api, d.access)
+	if address == nil && err == nil {
+		return nil, nil
 	}
 	s := &site{url: url.URL(d.web.ConsoleURL)}
 	if err == nil {
-		s.listener, err = net.ListenTCP("tcp", tcp)
+		s.listener, err = net.ListenTCP("tcp", address)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve the console (--console moves it, or turns it off): %w", err)

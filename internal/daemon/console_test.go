@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"strings"
@@ -15,10 +16,11 @@ func TestOnlyAnAPIOnItsUsualPortHasAConsoleByDefault(t *testing.T) {
 		{"[::]:7450", "", "[::]:7451"},
 		{"127.0.0.1:7450", "off", ""},
 		{"127.0.0.1:7460", "", ""},
-		{"127.0.0.1:7460", "localhost:8000", "localhost:8000"},
+		{"127.0.0.1:7460", "127.0.0.1:8000", "127.0.0.1:8000"},
 	} {
 		config := mustParse(t, "--console="+test.flag)
-		if got, err := config.Web.address(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(test.api))); got != test.want || err != nil {
+		got, err := config.Web.address(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(test.api)), config.Access)
+		if err != nil || got.String() != cmp.Or(test.want, "<nil>") {
 			t.Errorf("%+v: %q, %v", test, got, err)
 		}
 	}
@@ -47,6 +49,12 @@ func TestAConsoleThatCannotBeServedStopsTheStart(t *testing.T) {
 		if err := d.Serve(t.Context(), listener); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", flag, err)
 		}
+	}
+}
+
+func TestTheDoctorFindsAConsoleThatAnyoneCouldUse(t *testing.T) {
+	if open, usual := examineConsole(mustParse(t, "--console=:7451")), examineConsole(mustParse(t)); len(open) != 1 || len(usual) != 0 {
+		t.Errorf("got %v, and by default %v", open, usual)
 	}
 }
 

@@ -41,7 +41,7 @@ func finding(subject string, err error, detail, remedy string) Finding {
 // fetches each issuer's keys.
 func Examine(ctx context.Context, config Config, trial bool) []Finding {
 	return slices.Concat(examineModels(ctx, config, trial), examinePython(ctx), []Finding{examineStore(ctx, config.Storage)},
-		examineAccess(ctx, config, trial), examineQuotas(config), examinePolicy(config))
+		examineAccess(ctx, config, trial), examineConsole(config), examineQuotas(config), examinePolicy(config))
 }
 
 func examineModels(ctx context.Context, config Config, trial bool) (findings []Finding) {

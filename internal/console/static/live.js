@@ -19,7 +19,9 @@ export async function load(url, options) {
  * its own, unless it has something to say in its title.
  */
 export function follow(url, handlers, { whileHidden = false } = {}) {
-  let source, retry, failures = 0;
+  let source,
+    retry,
+    failures = 0;
 
   function connect() {
     source?.close();

@@ -13,7 +13,10 @@ export function followRun(run) {
   setInterval(async () => {
     if (!stale || loading || inUse()) return;
     [stale, loading] = [false, true];
-    const newer = await load(location.href).then((page) => page.getElementById("run"), () => null);
+    const newer = await load(location.href).then(
+      (page) => page.getElementById("run"),
+      () => null,
+    );
     loading = false;
     if (!newer || inUse()) {
       stale = true;

@@ -14,7 +14,10 @@ function span(seconds, exact) {
     [Math.floor(seconds % minute), "s"],
   ];
   const first = parts.findIndex(([count, unit]) => count > 0 || unit === "s");
-  return parts.slice(first, first + (exact ? 2 : 1)).flat().join(" ");
+  return parts
+    .slice(first, first + (exact ? 2 : 1))
+    .flat()
+    .join(" ");
 }
 
 /** Rewrites each time on the page as its distance from now. */

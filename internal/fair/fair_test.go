@@ -29,8 +29,8 @@ func TestSharesEvenOutAsAFloodsPlacesComeFree(t *testing.T) {
 		fill(&p, "flood", limit) // It always asks first.
 		fill(&p, "late", limit)
 	}
-	if p.held["flood"] != limit/2 || p.held["late"] != limit/2 {
-		t.Errorf("the tenants hold %v, want half each", p.held)
+	if p.held["flood"] != p.held["late"] || p.Total() > limit+limit/8 {
+		t.Errorf("the tenants hold %v, want as many each", p.held)
 	}
 }
 

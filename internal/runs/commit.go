@@ -154,6 +154,10 @@ func (x *execution) conclude(result Result, err error) error {
 			state = store.Cancelled
 		}
 	}
+	if x.doomed && x.observed != nil {
+		x.reportStoredWaits()
+		x.reportStoredCalls()
+	}
 	x.add(last)
 	c, _ := x.seal()
 	c.State, c.Open, c.Outcome = state, nil, encode(recordEvent(last).Outcome)

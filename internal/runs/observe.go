@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/telemetry"
@@ -58,6 +59,44 @@ func (x *execution) report(r telemetry.Report) {
 // reportEnd is report for the end of a wait, which may have been opened on another replica.
 func (x *execution) reportEnd(w *wait, c effect.Completion) {
 	x.report(x.ended(w.pending, cmp.Or(w.row.CreateTime, c.Time), c))
+}
+
+// reportStoredWaits ends the requests to clients of a run that ends without a replay.
+func (x *execution) reportStoredWaits() {
+	for _, row := range x.replay.rows {
+		record, _ := decode[waitRecord](row.Payload) // A run may be cancelled because it cannot be read.
+		e := effect.Effect{Call: record.Call, Pos: diag.Pos{File: row.File, Line: row.Line}}
+		switch request := record.Request.body().(type) {
+		case ToolCall:
+			e.Request = &request.ToolCall
+		case Approval:
+			e.Request = &request.Approval
+		case HookCall:
+			e.Request = &effect.HookCall{Hook: request.Hook}
+		}
+		x.report(x.observed.Effect(e, row.CreateTime, unwanted))
+	}
+}
+
+// reportStoredCalls ends the calls of such a run, or the spans within them would have no parent.
+func (x *execution) reportStoredCalls() {
+	if !x.observed.Traced() {
+		return
+	}
+	for after := int64(0); after < x.row.LastEvent; {
+		feed, err := x.tenant.Events(x.manager.life, x.id, after)
+		if err != nil || len(feed.Events) == 0 {
+			return // The run's end does not wait for its trace.
+		}
+		for _, event := range feed.Events {
+			record, _ := decode[*eventRecord](event.Payload)
+			if status, ok := record.body().(effect.CallStatus); ok {
+				x.observed.Call(status, event.Time) // Those that ended were reported then.
+			}
+			after = event.Sequence
+		}
+	}
+	x.reports = append(x.reports, x.observed.CancelCalls()...)
 }
 
 func send(reports []telemetry.Report) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine"
+	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/model"
 	"github.com/kedid/kedid/internal/telemetry"
@@ -120,6 +121,8 @@ func (r *outcomeRecord) body() any {
 type waitRecord struct {
 	Fingerprint string `json:"fingerprint"`
 	Source      string `json:"source,omitempty"`
+	// Call is the call that the wait is part of, if the run is traced.
+	Call effect.ID `json:"call,omitempty"`
 	// Request is set for a request to a client, and Sequence is that of the event which tells of it.
 	Request  *eventRecord `json:"request,omitempty"`
 	Sequence int64        `json:"sequence,omitempty"`

@@ -24,6 +24,7 @@ import (
 	"github.com/kedid/kedid/internal/modeltest"
 	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/store/storetest"
+	"github.com/kedid/kedid/internal/telemetry"
 )
 
 // A relay is a model whose every turn answers once, so that asking again for a reply which is in the
@@ -72,9 +73,10 @@ func (r *relay) stopped(journal [][]byte) {
 
 // A trial is a program, and the world that it runs in.
 type trial struct {
-	request Request
-	turns   []modeltest.Turn
-	connect func(context.Context, effect.Server) (Connection, error)
+	request   Request
+	turns     []modeltest.Turn
+	connect   func(context.Context, effect.Server) (Connection, error)
+	telemetry telemetry.Config
 }
 
 // A stopping says where a trial is stopped.
@@ -92,7 +94,7 @@ func (c trial) run(t *testing.T, s *store.Store, when stopping) (events []string
 	models := must(adapters.New(adapters.Config{Getenv: modeltest.New(t, c.turns...).Getenv}))
 	defer models.Close()
 	provider := &relay{Provider: models}
-	config := configured(Config{Store: s, Models: provider, DefaultModel: modeltest.Model, Connect: c.connect})
+	config := configured(Config{Store: s, Models: provider, DefaultModel: modeltest.Model, Connect: c.connect, Telemetry: c.telemetry})
 
 	var resumptions sync.WaitGroup
 	var fresh func(commits int64) *Manager
@@ -266,7 +268,7 @@ func TestRunsWithClientsAndServersResume(t *testing.T) {
 				for _, when := range []stopping{afterEachCommit, afterEachEntry} {
 					var notes atomic.Int64
 					connect := func(context.Context, effect.Server) (Connection, error) { return notesServer{&notes}, nil }
-					if last := (trial{requestFor(t, c.program), c.turns, connect}).check(t, s, when); !strings.Contains(last, `"value":"\"fine\""`) {
+					if last := (trial{request: requestFor(t, c.program), turns: c.turns, connect: connect}).check(t, s, when); !strings.Contains(last, `"value":"\"fine\""`) {
 						t.Errorf("the run ended with %s", last)
 					}
 					if notes.Load() != 2*c.notes {

@@ -53,6 +53,9 @@ func (x *execution) begin(w *wait) {
 		return
 	}
 	record := waitRecord{Fingerprint: w.fingerprint, Source: clip(x.program.Line(w.Pos), maxDetailBytes)}
+	if x.observed.Traced() {
+		record.Call = w.Call
+	}
 	if request != nil {
 		x.add(request)
 		record.Request, record.Sequence = recordEvent(request), x.sequence

@@ -30,30 +30,47 @@ type About struct {
 	Trace                        Trace
 }
 
-// A Run records one run. Its methods are safe for concurrent use, but for Call. A nil Run records nothing.
+// A Run records one run. Its methods are safe for concurrent use, but for Call and CancelCalls. A nil Run records nothing.
 type Run struct {
 	config *Config
 	about  About
 	// own is the run's span, and traced says whether this replica exports that and its children.
 	own    trace.SpanContext
 	traced bool
-	// calls holds when each call that is under way began.
-	calls map[effect.ID]time.Time
+	// calls holds those that are under way.
+	calls map[effect.ID]openCall
+}
+
+type openCall struct {
+	effect.CallStatus
+	start time.Time
+}
+
+// Traced reports whether the run's spans are exported.
+func (r *Run) Traced() bool { return r != nil && r.traced }
+
+// CancelCalls ends the calls that are under way.
+func (r *Run) CancelCalls() (reports []Report) {
+	for _, call := range r.calls {
+		call.State = effect.CallCancelled
+		reports = append(reports, r.Call(call.CallStatus, time.Now()))
+	}
+	return reports
 }
 
 // Call notes that a call began or ended at the given time.
 func (r *Run) Call(status effect.CallStatus, at time.Time) Report {
-	if r == nil || !r.traced {
+	if !r.Traced() {
 		return nil
 	}
 	if status.State == effect.CallStarted {
 		if r.calls == nil {
-			r.calls = map[effect.ID]time.Time{}
+			r.calls = map[effect.ID]openCall{}
 		}
-		r.calls[status.Call] = at
+		r.calls[status.Call] = openCall{status, at}
 		return nil
 	}
-	s := r.span(semconv.GenAIOperationNameInvokeAgent, status.Agent, status.Parent, r.calls[status.Call], status.Pos)
+	s := r.span(semconv.GenAIOperationNameInvokeAgent, status.Agent, status.Parent, r.calls[status.Call].start, status.Pos)
 	delete(r.calls, status.Call)
 	s.self = r.callSpan(status.Call)
 	s.addName(semconv.GenAIAgentNameKey, status.Agent)
@@ -119,13 +136,14 @@ func (r *Run) Effect(e effect.Effect, start time.Time, c effect.Completion) Repo
 	}
 	var (
 		s     span
+		err   = c.Err // A closure that held c would move it to the heap, also for a nil Run.
 		count = func() {}
 	)
 	// An answer may have waited for a replica to wake the run.
 	took := max(cmp.Or(c.Time, time.Now()).Sub(start), 0)
 	switch request := e.Request.(type) {
 	case *effect.ToolCall:
-		count = func() { r.config.Metrics.toolCall(request.Tool, took, c.Err) }
+		count = func() { r.config.Metrics.toolCall(request.Tool, took, err) }
 		if r.traced {
 			s = r.toolCall(e, request, start, c)
 		}
@@ -147,7 +165,7 @@ func (r *Run) Effect(e effect.Effect, start time.Time, c effect.Completion) Repo
 	return func() {
 		if count(); r.traced {
 			s.end = start.Add(took)
-			r.fail(&s, c.Err)
+			r.fail(&s, err)
 			r.config.Tracer.export(s)
 		}
 	}

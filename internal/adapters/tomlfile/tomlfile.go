@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -38,6 +39,9 @@ func Read(path string, v any, keys ...string) error {
 		first := &unknown.Errors[0]
 		line, column := first.Position()
 		key := first.Key()[len(first.Key())-1]
+		if table := first.Key()[0]; !slices.Contains(keys, table) && diag.Suggest(table, keys) != "" {
+			key = table // As in [tenant.acme], where the name is not at fault.
+		}
 		return fmt.Errorf("%s:%d:%d: unknown key %q%s", path, line, column, key, diag.Suggest(key, keys))
 	}
 	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {

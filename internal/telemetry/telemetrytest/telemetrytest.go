@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -96,17 +97,13 @@ func (c *Collector) Raw() string {
 
 // Outline returns a sorted line for each span: its parent's name, " > ", its own, and any error.type.
 // A parent that is not among the spans goes by its ID.
-func Outline(spans []Span) []string {
-	lines := make([]string, len(spans))
-	for i, s := range spans {
+func Outline(spans []Span) (lines []string) {
+	for _, s := range spans {
 		parent := s.Parent
 		if at := slices.IndexFunc(spans, func(p Span) bool { return p.ID == s.Parent }); at >= 0 {
 			parent = spans[at].Name
 		}
-		lines[i] = parent + " > " + s.Name
-		if failure := s.Attributes["error.type"]; failure != "" {
-			lines[i] += " " + failure
-		}
+		lines = append(lines, strings.TrimSuffix(parent+" > "+s.Name+" "+s.Attributes["error.type"], " "))
 	}
 	slices.Sort(lines)
 	return lines

@@ -1,0 +1,1 @@
+# Generated from internal/engine/python/src/kedi by `make generate`. Do not edit.

@@ -4,12 +4,15 @@ import (
 	"bufio"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kedid/kedid/client"
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/auth/authtest"
 	"github.com/kedid/kedid/internal/daemon/daemontest"
+	"github.com/kedid/kedid/internal/modeltest"
 )
 
 func open(t *testing.T) (*client.Client, *visitor) {
@@ -37,6 +40,31 @@ func TestEachListLeadsToItsPages(t *testing.T) {
 	v.get("/programs").is(http.StatusOK, `href="/programs/support"`)
 	v.get("/programs/support").is(http.StatusOK, "&lt;complaint&gt;")
 	v.get("/toolsets").is(http.StatusOK, "1 connected", "send_email")
+}
+
+func TestARunSaysWhyItFailedOrWasStopped(t *testing.T) {
+	rules := filepath.Join(t.TempDir(), "rules.toml")
+	authtest.Write(t, rules, "[call.no-refunds]\nwhen = \"tool == 'refund_order'\"\nverdict = \"deny\"\n")
+	model := modeltest.New(t,
+		modeltest.Turn{Calls: []modeltest.Call{calls["teapot"]}},
+		modeltest.Turn{Status: http.StatusBadRequest, Text: "<b>no more</b>"},
+	)
+	d := daemontest.Start(t, model, anyPort, "--rules="+rules)
+	c, v := openShop(t, d.Conn), visit(t, d)
+	run := must(c.Start(t.Context(), support, client.Input{Query: "settle", Arguments: map[string]string{"complaint": "teapot"}}))(t)
+	if c.Wait(t.Context(), run, nil) == nil {
+		t.Fatal("the run has succeeded")
+	}
+	v.get("/"+run).is(http.StatusOK, "Failed", "&lt;b&gt;no more", "A customer writes", "no-refunds")
+	closed := must(kediv1.NewApprovalServiceClient(d.Conn).ListApprovals(t.Context(), &kediv1.ListApprovalsRequest{ShowClosed: true}))(t)
+	v.get("/"+closed.Approvals[0].Name).is(http.StatusOK, "Forbidden", "Denied by rule", "no-refunds").lacks(`value="allow"`)
+}
+
+func TestAProgramsFilesAreShown(t *testing.T) {
+	_, v := open(t)
+	v.call("ProgramService/CreateProgram", `{"programId": "hello", "program": {"entry": "main.kedi",
+		"files": {"main.kedi": {"text": "= Hello\r\n"}, "logo.png": {"data": "/w=="}}}}`).is(http.StatusOK)
+	v.get("/programs/hello@1").is(http.StatusOK, "= Hello</bdi>", "logo.png", "is not text")
 }
 
 func TestTextStaysTextOnEveryPage(t *testing.T) {

@@ -9,16 +9,18 @@ TS_SUPPORT := examples/support/dist/caller.js
 NPM_CI := npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --loglevel=error --prefix
 GENERATE_TS = $(TOOLS)/buf generate --template $(TS)/buf.gen.yaml
 
-.PHONY: test-typescript tarball lint-typescript generate-typescript lint-generated-typescript
+.PHONY: test-typescript tarball support-example lint-typescript generate-typescript lint-generated-typescript
 
 # KEDID names a daemon that is already built.
 test-typescript: $(TS_TESTS) tarball $(if $(KEDID),,build)
 	KEDID="$(abspath $(or $(KEDID),bin/kedid))" KEDID_TARBALL="$$(ls $(CURDIR)/dist/typescript/kedid-*.tgz)" \
-		node --test --test-reporter=spec --test-concurrency=2 --test-timeout=300000 $(TS)/build/*.test.js
+		node --test --test-reporter=spec --test-concurrency=2 --test-timeout=240000 $(TS)/build/*.test.js
 
 tarball: $(TS_CLIENT)
 	rm -rf dist/typescript && mkdir -p dist/typescript
 	npm pack --ignore-scripts --loglevel=error --pack-destination dist/typescript ./$(TS)
+
+support-example: $(TS_SUPPORT)
 
 # tsc checks the types of the client and of the example as it builds them.
 lint: lint-typescript

@@ -41,8 +41,7 @@ interface Request {
   answer?: Answer;
   /** Whether it is being worked on, or its answer has yet to be sent. */
   owed: boolean;
-  /** The edits that were refused, if it is an approval request. */
-  refusals?: Refusal[];
+  isApproval: boolean;
 }
 
 /** The caller's side of one run, over all its streams. */
@@ -54,6 +53,8 @@ export class Caller {
   readonly #process = randomUUID();
   readonly #called = new Set<string>();
   readonly #requests = new Map<string, Request>();
+  /** By approval request, which is withdrawn before it comes back with the reason for refusing the last. */
+  readonly #edits = new Map<string, Refusal[]>();
   readonly #start: api.Start | undefined;
   /** Aborts when the run is to be cancelled. */
   readonly #cancel = new AbortController();
@@ -209,7 +210,7 @@ export class Caller {
     link: Link,
     key: string,
     work: (signal: AbortSignal) => Promise<Answer | undefined>,
-    refusals?: Refusal[],
+    isApproval = false,
   ): void {
     const known = this.#requests.get(key);
     if (known) {
@@ -217,7 +218,7 @@ export class Caller {
       known.link = link;
       if (known.answer) this.#deliver(known);
     } else if (!this.#cancel.signal.aborted) {
-      const request: Request = { withdrawal: new AbortController(), link, owed: true, refusals };
+      const request: Request = { withdrawal: new AbortController(), link, owed: true, isApproval };
       this.#requests.set(key, request);
       void work(request.withdrawal.signal).then((answer) => {
         request.answer = answer;
@@ -264,20 +265,19 @@ export class Caller {
     if (this.#leaving) return;
     const key = keyOf(request);
     const known = this.#requests.get(key);
-    const refusals = [...(known?.refusals ?? [])];
     // An edit that comes back on its own stream was refused. On a later one it may have been lost.
-    if (request.editError && known?.link === link && known.answer?.kind?.case === "approvalDecision") {
-      refusals.push({ edit: known.answer.kind.value.arguments ?? "", reason: request.editError });
-      this.#close(key);
-    }
-    this.#serve(link, key, (signal) => this.#approve(request, refusals, signal), refusals);
+    if (request.editError && known?.link === link && known.answer) this.#close(key);
+    this.#serve(link, key, (signal) => this.#approve(request, signal), true);
   }
 
-  async #approve(request: api.ApprovalRequest, refusals: Refusal[], signal: AbortSignal): Promise<Answer | undefined> {
+  async #approve(request: api.ApprovalRequest, signal: AbortSignal): Promise<Answer | undefined> {
     const { approver } = this.options;
+    const edits = (request.editError ? this.#edits.get(request.id) : undefined) ?? [];
+    const refusals = edits.map((edit, i) => (i === edits.length - 1 ? { ...edit, reason: request.editError } : edit));
     try {
       const verdict = approver && (await ask(approver, request, refusals, signal));
       if (!verdict && approver && request.name) return undefined; // A reviewer may decide.
+      if (verdict?.arguments) this.#edits.set(request.id, [...refusals, { edit: verdict.arguments, reason: "" }]);
       return { kind: { case: "approvalDecision", value: { id: request.id, ...(verdict ?? verdictOf(deny(nobody))) } } };
     } catch (error) {
       if (!signal.aborted) this.#cancel.abort(error);
@@ -298,7 +298,7 @@ export class Caller {
   /** A caller that detaches does not wait for a person. */
   #leave(): void {
     for (const [key, request] of this.#requests) {
-      if (request.refusals && !request.answer) this.#close(key);
+      if (request.isApproval && !request.answer) this.#close(key);
     }
     this.#depart();
   }

@@ -20,6 +20,11 @@ const integerRanges: Partial<Record<string, [Bound, Bound]>> = {
   uint64: [0n, 2n ** 64n - 1n],
 };
 
+/** Zod checks other formats, such as ipv6, in code, and accepts strings that their patterns do not. */
+const checkedByPattern = new Set(
+  "regex starts_with ends_with lowercase uppercase email guid uuid ulid e164 ipv4 datetime date time".split(" "),
+);
+
 /** Returns the checks that see a value as it travels: those ahead of any that rewrites it, as trim does. */
 export function checksOf(schema: z.$ZodType): Check[] {
   const { def } = schema._zod;
@@ -76,17 +81,22 @@ export function constraintsOf(checks: Check[]): Constraints {
         length(def.size, def.size);
         break;
       case "string_format":
-        constraints.pattern ??= def.pattern && portable(def.pattern);
+        if (def.pattern && checkedByPattern.has(def.format)) constraints.pattern ??= portable(def.pattern);
         break;
     }
   }
 
-  const low = lows.reduce<(typeof lows)[0] | undefined>((a, b) => (a && a[0] >= b[0] ? a : b), undefined);
-  const high = highs.reduce<(typeof highs)[0] | undefined>((a, b) => (a && a[0] <= b[0] ? a : b), undefined);
+  // Of two equal bounds, the exclusive one is the tighter.
+  const [low] = lows.sort(([a, relation], [b]) => compare(b, a) || (relation === "gt" ? -1 : 1));
+  const [high] = highs.sort(([a, relation], [b]) => compare(a, b) || (relation === "lt" ? -1 : 1));
   for (const [bound, relation] of [low, high].filter((limit) => limit !== undefined)) {
     if (bound !== Infinity && bound !== -Infinity) constraints[relation] = encode(bound, relation);
   }
   return constraints;
+}
+
+function compare(a: Bound, b: Bound): number {
+  return a < b ? -1 : Number(a > b);
 }
 
 /** Lookaround, backreferences and what else the daemon's linear-time engine lacks, or reads otherwise. */

@@ -27,6 +27,7 @@ export class KediError extends Error {
     const failure = create(FailureSchema, init);
     super(describe(failure), options);
     this.reason = failure.reason;
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- The API has it as a number.
     this.code = failure.code;
     this.diagnostics = failure.diagnostics;
     this.retryDelayMs = failure.retryDelay && durationMs(failure.retryDelay);

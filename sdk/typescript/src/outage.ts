@@ -30,6 +30,10 @@ export class Outage {
 
   /** Waits before the next attempt. */
   async pause(cause: KediError, signal?: AbortSignal): Promise<void> {
+    if (cause.reason === "STREAM_AGED") {
+      this.end(); // The daemon is well, and has served the stream for long.
+      return;
+    }
     if (this.#delayMs === 0) {
       this.#since = performance.now();
       if (cause.retryDelayMs === undefined) this.notify?.(cause);

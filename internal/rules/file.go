@@ -78,6 +78,9 @@ func Load(path string) (*Set, error) {
 	if len(mistakes) > 0 {
 		return nil, errors.Join(mistakes...)
 	}
+	if f.Default == nil && s.Len() == 0 { // It may have been cut short, and would allow everything.
+		return nil, fmt.Errorf(`%s has no rules: if that is meant, write default = "allow" in it`, path)
+	}
 	return s, nil
 }
 

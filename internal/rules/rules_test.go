@@ -241,6 +241,7 @@ func TestMistakesInAFile(t *testing.T) {
 		"[approval.r]\nverdict = 'ask'":            `unknown key "verdict"`,
 		asking("true") + "[approval.r]":            "has the name of a [call] rule",
 		"[call.default]\nverdict = 'ask'":          "[call.default] needs another name",
+		"# To do.\n":                               "has no rules",
 		"default = 'maybe'":                        `allow, ask or deny, not "maybe"`,
 		"[toolset.b]\nhost = \"tool == 'x'\"":      "[toolset.b] host:1:1: undeclared reference to 'tool'",
 		"[toolset.'toolsets/b']\nhost = 'true'":    "needs a toolset's ID",

@@ -274,7 +274,7 @@ func (x *execution) journal(c effect.Completion) (effect.Completion, bool) {
 	}
 	x.record(data)
 	x.reportEnd(w, c)
-	x.addOutlawed(w, c.Err)
+	x.addUnsent(w, c.Err)
 	return x.deliver(w, &entry), true
 }
 

@@ -89,7 +89,7 @@ func (m *Manager) recheck(origin Origin, call ToolCall) *approval.Request {
 	return &request
 }
 
-func outlawed(request *approval.Request) *fault.Error {
+func unsent(request *approval.Request) *fault.Error {
 	reason := approval.Ruling{Rules: request.Rules}.Reason()
 	return fault.New(fault.Denied, "the call of %s was not sent: %s", request.Tool, reason).Raising("PermissionError", "OSError")
 }
@@ -128,7 +128,7 @@ func (m *Manager) screen(ctx context.Context, w store.Wait) (passed bool, _ erro
 	if request == nil {
 		return true, nil
 	}
-	refusal := answerRecord{completionRecord: completionRecord{Fault: recordFault(outlawed(request))}}
+	refusal := answerRecord{completionRecord: completionRecord{Fault: recordFault(unsent(request))}}
 	_, _, err = s.Answer(ctx, store.Answering{Run: w.Run, ID: w.ID, Answer: store.Answer{Payload: encode(refusal)}})
 	return false, err
 }
@@ -144,8 +144,8 @@ func (x *execution) addForbidden(f effect.Forbidden) {
 	})
 }
 
-// addOutlawed is addForbidden for a wait that has ended with err, if that was for newer rules.
-func (x *execution) addOutlawed(w *wait, err error) {
+// addUnsent is addForbidden for a wait that has ended with err, if that was for newer rules.
+func (x *execution) addUnsent(w *wait, err error) {
 	if call, ok := w.Request.(*effect.ToolCall); ok && fault.Has(err, fault.Denied) {
 		if request := x.manager.recheck(x.spec.Origin, ToolCall{ToolCall: *call}); request != nil {
 			x.addForbidden(effect.Forbidden{ID: w.ID, ToolCall: call.ID, Request: *request})

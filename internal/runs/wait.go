@@ -110,7 +110,7 @@ func (x *execution) plan(w *wait) (row store.Wait, request any, err error) {
 func (x *execution) forbidden(w *wait) error {
 	if call, ok := w.Request.(*effect.ToolCall); ok {
 		if request := x.manager.recheck(x.spec.Origin, ToolCall{ToolCall: *call}); request != nil {
-			return outlawed(request)
+			return unsent(request)
 		}
 	}
 	return nil

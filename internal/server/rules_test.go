@@ -39,6 +39,7 @@ verdict = "deny"
 description = "no one approves their own run"
 decider = "decider.name != caller.name"
 `
+	noRules = `default = "allow"`
 	allowIt = "action: ACTION_ALLOW"
 )
 
@@ -278,7 +279,7 @@ func TestACallThatWaitsForAHostMeetsNewerRules(t *testing.T) {
 	const pay = "= <t(`600`)>"
 	for name, rules := range map[string]string{"deny": `default = "deny"`, "ask": overFiveHundred} {
 		t.Run(name, func(t *testing.T) {
-			o := newOffice(t, "")
+			o := newOffice(t, noRules)
 			w := newWorldWith(t, o.flags(quick...))
 			ada := w.with(o.As("ada"))
 			w.with(o.As("till")).host(shop).hangUp()
@@ -312,7 +313,7 @@ func TestOtherRulesStrandNoRun(t *testing.T) {
 		deciders, record []string
 		told             string
 	}{
-		"the rules have gone": {overFiveHundred, "", []string{"grace"}, []string{"STATE_ALLOWED [large] grace"}, "ok"},
+		"the rules have gone": {overFiveHundred, noRules, []string{"grace"}, []string{"STATE_ALLOWED [large] grace"}, "ok"},
 		"a typo is mended":    {typo, overFiveHundred, []string{"grace"}, []string{"STATE_ALLOWED [large] grace"}, "ok"},
 		"a rule is added": {
 			overFiveHundred, "[call.all]\nverdict = 'ask'\ndecider = \"decider.name == 'sam'\"",

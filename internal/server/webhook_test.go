@@ -12,6 +12,7 @@ import (
 	"time"
 
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"google.golang.org/grpc/codes"
 
 	"github.com/kedid/kedid/internal/auth/authtest"
 )
@@ -89,6 +90,21 @@ func TestANoticeIsSignedAndTriedAgain(t *testing.T) {
 		wantEqual(t, again, id)
 		wantEqual(t, same, data)
 	})
+}
+
+func TestThereIsOneNoticeForEachRequestThatIsPending(t *testing.T) {
+	o, r := newOffice(t, neverNineThousand), newReceiver(t)
+	ada := newWorldWith(t, o.flags(r.flags...)).with(o.As("ada"))
+	first := ada.run(query(t, callT, tool(""), askFirst)).approval()
+	id, _ := r.next(t, oldSecret)
+	_, err := ada.decide(first.Name, `action: ACTION_EDIT arguments: '{"n": "x"}'`)
+	wantStatus(t, err, codes.InvalidArgument, "INVALID_EDIT")
+	ada.run(query(t, "= <t(`9000`)>", tool(""), "")).fails(codes.PermissionDenied, "DENIED")
+
+	second := ada.run(query(t, callT, tool(""), askFirst)).approval()
+	if other, data := r.next(t, oldSecret); other == id || data["name"] != second.Name {
+		t.Errorf("after the notice %s came %s, of %v", id, other, data)
+	}
 }
 
 func TestANoticeOutlastsItsDaemonAndItsSecret(t *testing.T) {

@@ -56,6 +56,9 @@ func Read(path string) (Quotas, error) {
 	if err != nil {
 		return Quotas{}, err
 	}
+	if file.Default == (entry{}) && len(file.Tenants) == 0 { // It may have been cut short, and would lift every quota.
+		return Quotas{}, fmt.Errorf("%s: it sets no quota under [default], and has no [tenants.NAME]", path)
+	}
 	q := Quotas{Tenants: map[string]Limits{}}
 	if q.Default, err = file.Default.over(entry{}); err != nil {
 		return Quotas{}, fmt.Errorf("%s: in [default], %w", path, err)

@@ -56,6 +56,7 @@ func TestAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"[default]\nlive_run = 1":     `"live_runs"`,
 		"[tenant.acme]\nrate = 1":     `"tenants"`,
+		"":                            "sets no quota",
 		"rate = 1":                    `unknown key "rate"`,
 		"[default]\ntokens = '1M'":    "quotas.toml:2:",
 		"[default]\nrate = nan":       "rate must be",

@@ -19,7 +19,7 @@ import (
 
 func TestReplaysNeitherRepeatNorLoseASpan(t *testing.T) {
 	program := shop("> profile: clerk:\n  > use: refund\n  > approval: ask\n\n> profile: lead:\n  > subagent: clerk\n\n" +
-		"[seen] = `look()`\n> use: lead\n[answer] << Have it refunded.\n= <answer>\n")
+		"[seen] = <look()>\n> use: lead\n[answer] << Have it refunded.\n= <answer>\n")
 	program.Defaults.Hooks = []define.Hook{{Point: effect.UserPromptSubmit}}
 	turns := []modeltest.Turn{
 		{When: "Have it refunded", Calls: []modeltest.Call{{Name: "delegate_task", Arguments: `{"subagent":"clerk","task":"Refund five."}`}}},

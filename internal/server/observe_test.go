@@ -169,7 +169,7 @@ func TestARunThatIsCancelledEndsItsSpans(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			collector := telemetrytest.Collect(t)
 			w := newWorldWith(t, []string{metricsOn, "--park-grace=" + grace}, turn{Text: "done"}, calls("t", "{}"))
-			c := w.run(query(t, "[first] << Begin.\n[second] << Go on from <first>.\n= <second>", tool(ask), fmt.Sprint("ephemeral: ", mode == "ephemeral")))
+			c := w.run(query(t, "> use: t\n[first] << Begin.\n[second] << Go on from <first>.\n= <second>", tool(ask), fmt.Sprint("ephemeral: ", mode == "ephemeral")))
 			if c.approval(); mode == "parked" {
 				w.reaches(c.name(), kediv1.Run_STATE_PARKED)
 			}

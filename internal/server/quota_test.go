@@ -86,10 +86,10 @@ func TestLiveRunsCountOverTheCluster(t *testing.T) {
 	flags := append([]string{fileFlag(t, "quotas", "[default]\nlive_runs = 2"), "--heartbeat=300ms"}, quick...)
 	onEachStore(t, flags, nil, func(t *testing.T, a, b, c *world) {
 		waits := query(t, callT, tool(readOnly), "")
-		parked := a.detach(waits)
-		a.reaches(parked, kediv1.Run_STATE_PARKED)
 		live := b.run(ephemeral(waits))
 		call := live.tool()
+		parked := a.detach(waits)
+		a.reaches(parked, kediv1.Run_STATE_PARKED)
 		wantRetry(t, c.refusedOrNot(true), "QUOTA_EXCEEDED", "live_runs")
 
 		live.reply(call, ok)

@@ -83,7 +83,7 @@ type child struct {
 
 func startChild(t *testing.T, config store.Config) *child {
 	t.Helper()
-	encoded, err := json.Marshal(config)
+	encoded, err := json.Marshal(map[string]any{"URL": config.URL, "Dir": config.Dir, "Heartbeat": config.Heartbeat, "HostGrace": config.HostGrace})
 	ok(t, err)
 	c := &child{Cmd: exec.CommandContext(t.Context(), os.Args[0])}
 	c.Env, c.Stderr = append(os.Environ(), childVariable+"="+string(encoded)), t.Output()

@@ -38,7 +38,7 @@ type Daemon struct {
 	heartbeat time.Duration
 	store     *store.Store // nil in a Local
 	place     []zap.Field  // where the store is, for the log
-	observer  observer
+	monitor   monitor
 	quotas    *quota.Keeper
 	models    *adapters.Registry
 	python    *python.Engine
@@ -79,7 +79,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	if d.quotas, err = openQuotas(config); err != nil {
 		return nil, err
 	}
-	if d.observer, err = newObserver(config, models, log); err != nil {
+	if d.monitor, err = newMonitor(config, models, log); err != nil {
 		return nil, err
 	}
 	if !config.local {
@@ -117,7 +117,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		ParkGrace:      config.ParkGrace,
 		UnsafePython:   config.UnsafePython,
 		Log:            log,
-		Telemetry:      d.observer.Config,
+		Telemetry:      d.monitor.Config,
 		Quotas:         d.quotas,
 		MaxRuns:        int(config.MaxRuns),
 		MaxQueuedRuns:  int(config.MaxQueuedRuns),
@@ -127,12 +127,12 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		MaxMCPCall:     config.MaxMCPCall,
 		CacheBytes:     int(config.MaxCacheBytes),
 	})
-	if metrics := d.observer.Metrics; metrics != nil {
+	if metrics := d.monitor.Metrics; metrics != nil {
 		metrics.Watch(d.store, d.runs.Active, d.python.Pool().Workers)
 	}
 	d.server, err = server.New(d.guard(server.Config{
 		Runs: d.runs, Store: d.store, Log: log, MaxStartWait: config.MaxStartWait, MaxConnectionAge: config.MaxConnectionAge,
-		Telemetry: d.observer.Config,
+		Telemetry: d.monitor.Config,
 	}))
 	if err != nil {
 		return nil, errors.Join(err, d.close())
@@ -173,7 +173,7 @@ func (d *Daemon) Serve(ctx context.Context, listener net.Listener) error {
 		site, err = d.openSite(listener.Addr())
 	}
 	if err == nil {
-		metrics, err = d.observer.serve(d.server.Healthy)
+		metrics, err = d.monitor.serve(d.server.Healthy)
 	}
 	if err == nil && d.store != nil {
 		d.reconcile()
@@ -225,7 +225,7 @@ func (d *Daemon) linger(parent context.Context) (context.Context, context.Cancel
 }
 
 func (d *Daemon) close() error {
-	d.observer.close()
+	d.monitor.close()
 	d.models.Close()
 	var err error
 	if d.store != nil {

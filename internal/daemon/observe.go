@@ -21,8 +21,8 @@ type Observability struct {
 	RecordContent bool   `help:"Put prompts, arguments, results and error messages in traces, and error messages in the log."`
 }
 
-// An observer is a daemon's Observability, opened. The zero observer records nothing.
-type observer struct {
+// A monitor is a daemon's Observability, opened. The zero monitor records nothing.
+type monitor struct {
 	telemetry.Config
 	address string
 	log     *zap.Logger
@@ -31,11 +31,11 @@ type observer struct {
 	served chan struct{}
 }
 
-func newObserver(config Config, models *adapters.Registry, log *zap.Logger) (o observer, err error) {
+func newMonitor(config Config, models *adapters.Registry, log *zap.Logger) (o monitor, err error) {
 	if config.local {
 		return o, nil // The variables that it finds are meant for kedid, or for the user's own programs.
 	}
-	o = observer{Config: telemetry.Config{RecordContent: config.RecordContent, Identify: models.Identify}, log: log}
+	o = monitor{Config: telemetry.Config{RecordContent: config.RecordContent, Identify: models.Identify}, log: log}
 	if config.Metrics != "off" && config.Metrics != "" {
 		o.address, o.Metrics = config.Metrics, telemetry.NewMetrics(version.String())
 	}
@@ -43,8 +43,8 @@ func newObserver(config Config, models *adapters.Registry, log *zap.Logger) (o o
 	return o, err
 }
 
-// serve serves metrics and probes, if they are on, until the observer is closed. It returns the address, for the log.
-func (o *observer) serve(ready func() bool) (zap.Field, error) {
+// serve serves metrics and probes, if they are on, until the monitor is closed. It returns the address, for the log.
+func (o *monitor) serve(ready func() bool) (zap.Field, error) {
 	if o.Metrics == nil {
 		return zap.Skip(), nil
 	}
@@ -79,7 +79,7 @@ func probe(ok func() bool) http.HandlerFunc {
 }
 
 // close sends the last spans, but does not wait long for a collector that is away.
-func (o *observer) close() {
+func (o *monitor) close() {
 	if o.Tracer != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), farewell)
 		defer cancel()

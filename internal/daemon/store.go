@@ -75,7 +75,7 @@ func (d *Daemon) openStore(c Config) error {
 		return err
 	}
 	config.Log = d.log
-	if metrics := d.observer.Metrics; metrics != nil {
+	if metrics := d.monitor.Metrics; metrics != nil {
 		config.Committed = metrics.Committed
 	}
 	d.store, err = store.Open(context.Background(), config)

@@ -31,6 +31,8 @@ export interface AttachOptions extends CallOptions {
 type Link = Stream<typeof api.RunRequestSchema, typeof api.EventSchema>;
 type Answer = MessageInitShape<typeof api.RunRequestSchema>;
 
+const requestKinds = new Set<api.Event["kind"]["case"]>(["toolCall", "approvalRequest", "hookRequest"]);
+
 /**
  * Something that the daemon has asked of this process. A new stream asks again for what is still
  * open, and so an answer is sent once to each stream that asks.
@@ -172,10 +174,11 @@ export class Caller {
 
   #receive(link: Link, event: api.Event): void {
     if (event.sequence > this.#sequence) this.#sequence = event.sequence;
-    this.observe(event);
+    const { kind } = event;
+    // A request with no number repeats one that has been seen.
+    if (event.sequence > 0n || !requestKinds.has(kind.case)) this.observe(event);
     if (event.observeOnly) return;
 
-    const { kind } = event;
     switch (kind.case) {
       case "started":
         this.name = kind.value.run;

@@ -60,7 +60,8 @@ test("whichever message is lost, a caller is asked once, pays once and sees each
     const { pay, paid } = till();
     let asked = 0;
     const run = connect({ address: unsteady }).run(using(pay), {}, { approver: () => (asked++, edit({ cents: 40 })) });
-    const sequences = (await all(run)).map((event) => Number(event.sequence)).filter(Boolean);
+    const events = (await all(run)).filter(({ kind }) => kind.case !== "answerIgnored");
+    const sequences = events.map((event) => Number(event.sequence));
     assert.deepEqual([await run, asked, paid], ["Paid.", 1, [40]]);
     assert.deepEqual(
       sequences,

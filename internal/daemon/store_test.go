@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"go.uber.org/zap"
-	observed "go.uber.org/zap/zaptest/observer"
+	"go.uber.org/zap/zaptest/observer"
 )
 
 func TestTheDefaultFolderIsTheUsersOwnAndHasOneDaemon(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTheDatabasesPasswordIsNeverShown(t *testing.T) {
 		"postgres://kedi@%s/db?password=hunter2&sslmode=maybe",
 		"postgres://kedi:hunter2%%@%s/db",
 	} {
-		core, log := observed.New(zap.DebugLevel)
+		core, log := observer.New(zap.DebugLevel)
 		_, err := New(mustParse(t, "--database", fmt.Sprintf(url, listener.Addr())), zap.New(core))
 		if shown := fmt.Sprint(err, log.All()); err == nil || strings.Contains(shown, "hunter2") {
 			t.Errorf("%s gave %s", url, shown)

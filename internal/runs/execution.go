@@ -146,7 +146,7 @@ func (x *execution) compile() (*engine.Program, error) {
 		return nil, err
 	}
 	m := x.manager
-	return m.programs.get(x.ctx, cacheKey{x.row.Caller.Tenant, digest}, x.spec.Source.Size, func() (*engine.Program, error) {
+	return m.programs.Get(x.ctx, x.row.Caller.Tenant, digest, x.spec.Source.Size, func() (*engine.Program, error) {
 		data, err := fetch(x.ctx, func() ([]byte, error) { return x.tenant.Source(x.ctx, x.row.Source) })
 		if err != nil {
 			return nil, err

@@ -20,6 +20,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/kedid/kedid/internal/cache"
 	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/effect"
@@ -98,7 +99,7 @@ type Connection interface {
 // A Manager compiles programs and keeps count of the live runs. It is safe for concurrent use.
 type Manager struct {
 	config   Config
-	programs *cache[*engine.Program]
+	programs *cache.Cache[Digest, *engine.Program]
 
 	// life ends, with errLeft, when Drain returns. Durable runs and their readers end with it.
 	life    context.Context //nolint:containedctx // Durable runs outlive the calls that start them.
@@ -119,7 +120,7 @@ func NewManager(config Config) *Manager {
 	config.ParkGrace = cmp.Or(config.ParkGrace, defaultParkGrace)
 	m := &Manager{
 		config:   config,
-		programs: newCache[*engine.Program](config.CacheBytes),
+		programs: cache.New[Digest, *engine.Program](config.CacheBytes),
 		live:     map[*Run]struct{}{},
 		probe:    func(*execution) {},
 		stopping: make(chan struct{}),
@@ -139,7 +140,7 @@ func (m *Manager) Compile(ctx context.Context, tenant string, source Source) (pr
 }
 
 func (m *Manager) compile(ctx context.Context, tenant string, source Source) (*engine.Program, error) {
-	return m.programs.get(ctx, cacheKey{tenant, source.Digest}, source.Size, func() (*engine.Program, error) {
+	return m.programs.Get(ctx, tenant, source.Digest, source.Size, func() (*engine.Program, error) {
 		return m.config.Engine.Compile(ctx, source.Define())
 	})
 }

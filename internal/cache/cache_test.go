@@ -1,4 +1,4 @@
-package runs
+package cache
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestCacheKeepsWhatWasLastUsedAndFits(t *testing.T) {
-	c := newCache[byte](2 * (100 + entryOverhead))
+	c := New[byte, byte](2 * (100 + entryOverhead))
 	var built []byte
 	for _, key := range []byte("abacabHHaFF") {
 		size, failure := 100, error(nil)
@@ -20,7 +20,7 @@ func TestCacheKeepsWhatWasLastUsedAndFits(t *testing.T) {
 		case 'F':
 			failure = errors.New("failed")
 		}
-		got, err := c.get(t.Context(), cacheKey{digest: Digest{key}}, size, func() (byte, error) {
+		got, err := c.Get(t.Context(), "acme", key, size, func() (byte, error) {
 			built = append(built, key)
 			return key, failure
 		})
@@ -33,24 +33,13 @@ func TestCacheKeepsWhatWasLastUsedAndFits(t *testing.T) {
 	}
 }
 
-func TestTenantsShareNoCompiledProgram(t *testing.T) {
-	m, source := NewManager(configured(Config{})), requestFor(t, shop(agentSource)).Source
-	compiled := must(m.Compile(t.Context(), "acme", source))
-	if must(m.Compile(t.Context(), "acme", source)) != compiled {
-		t.Error("a tenant's program was compiled again")
-	}
-	if must(m.Compile(t.Context(), "globex", source)) == compiled {
-		t.Error("one tenant was given another's compiled program")
-	}
-}
-
 func TestCacheBuildsOnceForAllWhoWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, builds := newCache[int](0), 0
+		c, builds := New[int, int](0), 0
 		var wg sync.WaitGroup
 		for range 10 {
 			wg.Go(func() {
-				got, _ := c.get(t.Context(), cacheKey{}, 1, func() (int, error) {
+				got, _ := c.Get(t.Context(), "acme", 0, 1, func() (int, error) {
 					time.Sleep(time.Second)
 					builds++
 					return builds, nil
@@ -67,12 +56,12 @@ func TestCacheBuildsOnceForAllWhoWait(t *testing.T) {
 func TestCacheOutlivesABuilderThatGivesUpOrPanics(t *testing.T) {
 	for _, panics := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			c := newCache[int](1 << 20)
+			c := New[int, int](1 << 20)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			go func() {
 				defer func() { _ = recover() }()
-				_, _ = c.get(ctx, cacheKey{}, 1, func() (int, error) {
+				_, _ = c.Get(ctx, "acme", 0, 1, func() (int, error) {
 					if <-ctx.Done(); panics {
 						panic("build")
 					}
@@ -80,7 +69,7 @@ func TestCacheOutlivesABuilderThatGivesUpOrPanics(t *testing.T) {
 				})
 			}()
 			synctest.Wait()
-			if got, err := c.get(t.Context(), cacheKey{}, 1, func() (int, error) { return 7, nil }); got != 7 || err != nil {
+			if got, err := c.Get(t.Context(), "acme", 0, 1, func() (int, error) { return 7, nil }); got != 7 || err != nil {
 				t.Errorf("panics=%v: got %d, %v", panics, got, err)
 			}
 		})

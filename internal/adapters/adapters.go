@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/kedid/kedid/internal/adapters/httpcall"
+	"github.com/kedid/kedid/internal/adapters/strict"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
@@ -43,7 +44,11 @@ type Registry struct {
 	// permitted matches the models that may be called, as "provider:name". Nil permits all.
 	permitted *regexp.Regexp
 	client    *http.Client
+	schemas   *strict.Cache
 }
+
+// schemaCacheBytes is room for some thousands of ordinary schemas.
+const schemaCacheBytes = 32 << 20
 
 // New reads the operator's files and checks the models that they name. A provider that lacks its
 // key is an error only once one of its models is called.
@@ -51,7 +56,7 @@ func New(config Config) (*Registry, error) {
 	if config.Getenv == nil {
 		config.Getenv = os.Getenv
 	}
-	r := &Registry{client: httpcall.NewClient(httpcall.DefaultLimits)}
+	r := &Registry{client: httpcall.NewClient(httpcall.DefaultLimits), schemas: strict.NewCache(schemaCacheBytes)}
 	scripts, err := scriptedProvider(config)
 	if err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ type provider struct {
 }
 
 func (r *Registry) httpProvider(config Config, name, api string, e endpoint.Endpoint, problem error) *provider {
-	e.Client, e.AnyExtras = r.client, config.AnyScriptPath
+	e.Client, e.Schemas, e.AnyExtras = r.client, r.schemas, config.AnyScriptPath
 	return &provider{name: name, api: api, endpoint: e, problem: problem, open: func(string) (model.Provider, error) {
 		if e.BaseURL == nil {
 			return nil, problem

@@ -4,6 +4,8 @@ package endpoint
 import (
 	"net/http"
 	"net/url"
+
+	"github.com/kedid/kedid/internal/adapters/strict"
 )
 
 // An Endpoint binds a key to one server. An adapter uses nothing else: no variable, no file and no
@@ -23,6 +25,8 @@ type Endpoint struct {
 	AnyExtras bool
 	// Client comes from httpcall.NewClient.
 	Client *http.Client
+	// Schemas, if set, keeps the schemas that have been fitted.
+	Schemas *strict.Cache
 }
 
 // A Server says who serves an API, and so how much of it works.

@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -41,7 +42,7 @@ type Exchange struct {
 	objection string
 
 	names   *toolname.Table
-	offered map[string]Tool // By name on the wire.
+	offered []Tool // The request's own, whichever of them are sent.
 	// output is set if the answer is typed, and finalResult if it is asked for through that tool.
 	output      *strict.Schema
 	finalResult string
@@ -71,7 +72,7 @@ func (x *Exchange) Streams() bool { return x.onDelta != nil }
 // Quote returns a server's own words for use in a message.
 func (x *Exchange) Quote(text string) string { return x.secrets.Quote(text) }
 
-func (p *provider) prepare(request *model.Request, settings *Settings, given concessions) (*Exchange, error) {
+func (p *provider) prepare(ctx context.Context, request *model.Request, settings *Settings, given concessions) (*Exchange, error) {
 	base := p.endpoint.BaseURL
 	x := &Exchange{
 		Endpoint: p.endpoint, Model: request.Model, Settings: settings, Instructions: request.Instructions,
@@ -79,7 +80,9 @@ func (p *provider) prepare(request *model.Request, settings *Settings, given con
 		maker: p.api.Name + " " + base.Host + strings.TrimSuffix(base.Path, "/"),
 	}
 	natives := x.recall(request.Messages)
-	x.fit(request)
+	x.fit(request, func(schema json.RawMessage) strict.Schema {
+		return p.endpoint.Schemas.Fit(ctx, x.traits.Dialect, schema)
+	})
 	if x.output != nil {
 		x.askForOutput()
 	}
@@ -90,13 +93,13 @@ func (p *provider) prepare(request *model.Request, settings *Settings, given con
 }
 
 // fit names the tools and fits the schemas. The output is the first to draw on the budget.
-func (x *Exchange) fit(request *model.Request) {
+func (x *Exchange) fit(request *model.Request, toDialect func(json.RawMessage) strict.Schema) {
 	var spent Budget
 	fit := func(schema json.RawMessage, tools int) strict.Schema {
 		if x.traits.Loose || x.given.strictness {
 			return strict.Schema{JSON: schema}
 		}
-		s := x.traits.Dialect.Fit(schema)
+		s := toDialect(schema)
 		if most := x.traits.Budget; most != nil && s.Strict {
 			sum := Budget{spent.Tools + tools, spent.Optional + s.Optional, spent.Unions + s.Unions}
 			if sum.Tools > most.Tools || sum.Optional > most.Optional || sum.Unions > most.Unions {
@@ -115,14 +118,14 @@ func (x *Exchange) fit(request *model.Request) {
 	for i, tool := range request.Tools {
 		names[i] = tool.Name
 	}
-	x.names, x.offered = toolname.New(names), map[string]Tool{}
+	x.names, x.offered = toolname.New(names), make([]Tool, 0, len(names)+1) // With room for final_result.
 	for _, tool := range request.Tools {
 		if tool.Parameters == nil {
 			tool.Parameters = json.RawMessage(`{"type":"object","properties":{}}`)
 		}
-		offer := Tool{x.names.Wire(tool.Name), tool.Description, fit(tool.Parameters, 1), tool.Name}
-		x.Tools, x.offered[offer.Name] = append(x.Tools, offer), offer
+		x.offered = append(x.offered, Tool{x.names.Wire(tool.Name), tool.Description, fit(tool.Parameters, 1), tool.Name})
 	}
+	x.Tools = x.offered
 }
 
 // askForOutput uses the API's structured output where that works, and otherwise a tool. On many

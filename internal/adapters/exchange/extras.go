@@ -78,7 +78,8 @@ func (s *Settings) addExtras(headers map[string]string, fields map[string]json.R
 
 // Header returns the operator's headers over the program's.
 func (x *Exchange) Header() http.Header {
-	header := x.Settings.Header.Clone()
+	header := http.Header{}
+	maps.Copy(header, x.Settings.Header)
 	maps.Copy(header, x.Endpoint.Header)
 	return header
 }

@@ -40,7 +40,7 @@ type API struct {
 
 // Traits are what differs between models, and between the servers of one API.
 type Traits struct {
-	Dialect strict.Dialect
+	Dialect *strict.Dialect
 	// Loose is set if no schema is enforced.
 	Loose bool
 	// Budget, if set, limits the strict schemas of one request.
@@ -84,7 +84,7 @@ func (p *provider) Generate(ctx context.Context, request *model.Request, onDelta
 	defer cancel()
 
 	for given := (concessions{}); ; {
-		x, err := p.prepare(request, settings, given)
+		x, err := p.prepare(ctx, request, settings, given)
 		if err != nil {
 			return nil, err
 		}

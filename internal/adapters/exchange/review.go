@@ -14,7 +14,7 @@ import (
 // Review fits the request's schemas as Generate would, and tells what was lost.
 func (p *provider) Review(request *model.Request) []model.Caveat {
 	x := &Exchange{traits: p.api.Traits(p.endpoint.Server, request.Model)}
-	x.fit(request)
+	x.fit(request, x.traits.Dialect.Fit)
 
 	var caveats []model.Caveat
 	add := func(tool, format string, args ...any) {

@@ -35,6 +35,9 @@ type Settings struct {
 }
 
 func parseSettings(request *model.Request, anyExtras bool) (*Settings, error) {
+	if len(request.Settings) == 0 {
+		return &Settings{Effort: request.Effort, timeout: defaultTimeout}, nil
+	}
 	var (
 		s              Settings
 		stop, thinking any

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/kedid/kedid/internal/engine/fault"
@@ -105,7 +106,10 @@ func (x *Exchange) message() model.Message {
 			answer = cmp.Or(answer, arguments)
 			continue
 		}
-		tool := x.offered[c.Name] // The engine corrects a call of one that is not on offer.
+		var tool Tool // The engine corrects a call of one that is not on offer.
+		if i := slices.IndexFunc(x.offered, func(t Tool) bool { return t.Name == c.Name }); i >= 0 {
+			tool = x.offered[i]
+		}
 		m.Calls = append(m.Calls, model.ToolCall{ID: id, Name: cmp.Or(tool.own, c.Name), Arguments: tool.Parameters.Restore(arguments)})
 	}
 

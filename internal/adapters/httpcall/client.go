@@ -44,7 +44,15 @@ type transport struct {
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(request.Context())
-	response, err := t.Transport.RoundTrip(request.WithContext(ctx))
+	request = request.WithContext(ctx)
+	// An SDK may wrap the body. Unless net/http sees that it is in memory, it sends the headers in a packet of their own.
+	if request.Body != nil && request.GetBody != nil {
+		if bare, err := request.GetBody(); err == nil {
+			defer request.Body.Close()
+			request.Body = bare
+		}
+	}
+	response, err := t.Transport.RoundTrip(request)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -58,6 +66,7 @@ type body struct {
 	limits Limits
 	abort  func()
 	read   int64
+	ended  bool
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -70,13 +79,16 @@ func (b *body) Read(p []byte) (int, error) {
 	if b.read += int64(n); b.read > b.limits.MaxBytes {
 		return 0, &model.Error{Reason: fault.ModelFailed, Message: fmt.Sprintf("the reply is over %d bytes", b.limits.MaxBytes)}
 	}
+	b.ended = err != nil
 	return n, err
 }
 
 // Close first reads what little may follow a stream's last event, or the connection would be lost.
 func (b *body) Close() error {
 	defer b.abort()
-	defer time.AfterFunc(100*time.Millisecond, b.abort).Stop()
-	_, _ = io.CopyN(io.Discard, b.source, 4096)
+	if !b.ended {
+		defer time.AfterFunc(100*time.Millisecond, b.abort).Stop()
+		_, _ = io.CopyN(io.Discard, b.source, 4096)
+	}
 	return b.source.Close()
 }

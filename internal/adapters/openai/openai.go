@@ -51,7 +51,8 @@ func params(x *exchange.Exchange) responses.ResponseNewParams {
 		ServiceTier:     responses.ResponseNewParamsServiceTier(x.Settings.ServiceTier),
 		Reasoning:       shared.ReasoningParam{Effort: shared.ReasoningEffort(openaisdk.Effort(x))},
 	}
-	p.Temperature, p.TopP = openaisdk.Sampling(x)
+	temperature, topP := openaisdk.Sampling(x)
+	p.Temperature, p.TopP = openaisdk.Optional(temperature), openaisdk.Optional(topP)
 	// With nothing stored, this is the only form in which reasoning can come back. Other models refuse it.
 	if openaisdk.Reasons(x) || x.Settings.Effort != "" && x.Settings.Effort != exchange.None {
 		p.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"net/http"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/shared"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/exchange"
 	"github.com/kedid/kedid/internal/adapters/openaisdk"
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
 )
 
@@ -23,56 +25,60 @@ var api = exchange.API{
 // New returns a provider whose base URL is what precedes /chat/completions.
 func New(e endpoint.Endpoint) model.Provider { return api.At(e) }
 
+// sdk has no options of its own: each request brings all that it needs.
+var sdk openai.Client
+
+// encoding gives the same bytes for the same request, which a server's prompt cache needs, and
+// leaves it to the server to judge a schema.
+var encoding = jsonv2.JoinOptions(jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
 func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, err error) {
-	chat := openai.NewChatCompletionService(openaisdk.Options(x, &response)...)
-	_, err = chat.New(ctx, params(x))
+	body, err := jsonv2.Marshal(requestOf(x), encoding)
+	if err != nil {
+		return nil, exchange.Failf(fault.Unsupported, "the request cannot be written as JSON: %v", err)
+	}
+	err = sdk.Post(ctx, "chat/completions", body, nil, openaisdk.Options(x, &response)...)
 	return response, err
 }
 
-func params(x *exchange.Exchange) openai.ChatCompletionNewParams {
+func requestOf(x *exchange.Exchange) *request {
 	s := x.Settings
-	p := openai.ChatCompletionNewParams{
+	r := &request{
 		Model:            x.Model,
 		Messages:         messages(x),
-		Seed:             openaisdk.Optional(s.Seed),
-		PresencePenalty:  openaisdk.Optional(s.PresencePenalty),
-		FrequencyPenalty: openaisdk.Optional(s.FrequencyPenalty),
+		Seed:             s.Seed,
+		PresencePenalty:  s.PresencePenalty,
+		FrequencyPenalty: s.FrequencyPenalty,
 		LogitBias:        s.LogitBias,
-		Stop:             openai.ChatCompletionNewParamsStopUnion{OfStringArray: s.Stop},
-		ServiceTier:      openai.ChatCompletionNewParamsServiceTier(s.ServiceTier),
-		ReasoningEffort:  shared.ReasoningEffort(openaisdk.Effort(x)),
+		Stop:             s.Stop,
+		ServiceTier:      s.ServiceTier,
+		ReasoningEffort:  openaisdk.Effort(x),
 	}
-	p.Temperature, p.TopP = openaisdk.Sampling(x)
+	r.Temperature, r.TopP = openaisdk.Sampling(x)
 	// OpenAI's reasoning models refuse the older name, and many other servers ignore the newer.
 	if x.Endpoint.Server == endpoint.Compatible {
-		p.MaxTokens = openaisdk.Optional(s.MaxTokens)
+		r.MaxTokens = s.MaxTokens
 	} else {
-		p.MaxCompletionTokens = openaisdk.Optional(s.MaxTokens)
+		r.MaxCompletionTokens = s.MaxTokens
 	}
 
-	for _, tool := range x.Tools {
-		function := shared.FunctionDefinitionParam{Name: tool.Name, Description: openaisdk.Text(tool.Description), Strict: openai.Bool(tool.Parameters.Strict)}
-		// The SDK's own field is a map, which would lose the order of the properties.
-		function.SetExtraFields(map[string]any{"parameters": tool.Parameters.JSON})
-		p.Tools = append(p.Tools, openai.ChatCompletionFunctionTool(function))
+	for _, t := range x.Tools {
+		r.Tools = append(r.Tools, tool{function{t.Name, t.Parameters.Strict, t.Description, jsontext.Value(t.Parameters.JSON)}, "function"})
 	}
 	if len(x.Tools) > 0 { // Without tools, the API refuses these.
-		p.ParallelToolCalls, p.ToolChoice.OfAuto = openaisdk.Optional(s.ParallelToolCalls), openaisdk.Text(x.Choice)
+		r.ParallelToolCalls, r.ToolChoice = s.ParallelToolCalls, x.Choice
 	}
 	if x.Format != nil {
-		p.ResponseFormat.OfJSONSchema = &shared.ResponseFormatJSONSchemaParam{
-			JSONSchema: shared.ResponseFormatJSONSchemaJSONSchemaParam{Name: "result", Schema: x.Format.JSON, Strict: openai.Bool(x.Format.Strict)},
-		}
+		r.ResponseFormat = &format{namedSchema{"result", x.Format.Strict, jsontext.Value(x.Format.JSON)}, "json_schema"}
 	}
-	if x.Streams() {
-		p.StreamOptions.IncludeUsage = openai.Bool(true)
-	}
-	return p
+	r.StreamOptions.IncludeUsage = x.Streams()
+	return r
 }
 
-func messages(x *exchange.Exchange) (all []openai.ChatCompletionMessageParamUnion) {
+func messages(x *exchange.Exchange) []message {
+	all := make([]message, 0, 1+len(x.Messages))
 	if x.Instructions != "" {
-		all = append(all, openai.SystemMessage(x.Instructions))
+		all = append(all, message{Role: "system", Content: x.Instructions})
 	}
 	for _, m := range x.Messages {
 		switch m.Role {
@@ -82,53 +88,45 @@ func messages(x *exchange.Exchange) (all []openai.ChatCompletionMessageParamUnio
 			all = append(all, assistantMessage(m))
 		case model.Tools:
 			for _, result := range m.Results {
-				all = append(all, openai.ToolMessage(exchange.ResultText(result), result.CallID))
+				all = append(all, message{Role: "tool", Content: exchange.ResultText(result), ToolCallID: &result.CallID})
 			}
 		}
 	}
 	return all
 }
 
-func userMessage(parts []exchange.Part) openai.ChatCompletionMessageParamUnion {
+func userMessage(parts []exchange.Part) message {
 	if len(parts) == 1 {
-		return openai.UserMessage(parts[0].Text)
+		return message{Role: "user", Content: parts[0].Text}
 	}
-	content := make([]openai.ChatCompletionContentPartUnionParam, len(parts))
-	for i, part := range parts {
-		switch a := part.Media; {
+	content := make([]part, len(parts))
+	for i, p := range parts {
+		switch a := p.Media; {
 		case a == nil:
-			content[i] = openai.TextContentPart(part.Text)
+			content[i] = part{Type: "text", Text: &p.Text}
 		case a.MediaType == exchange.PDF:
-			content[i] = openai.FileContentPart(openai.ChatCompletionContentPartFileFileParam{
-				FileData: openai.String(openaisdk.DataURL(a)), Filename: openai.String(a.ID + ".pdf"), // The API requires a name.
-			})
+			content[i] = part{Type: "file", File: file{openaisdk.DataURL(a), a.ID + ".pdf"}} // The API requires a name.
 		default:
-			content[i] = openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: openaisdk.DataURL(a)})
+			content[i] = part{Type: "image_url", Image: image{openaisdk.DataURL(a)}}
 		}
 	}
-	return openai.UserMessage(content)
+	return message{Role: "user", Content: content}
 }
 
-func assistantMessage(m exchange.Message) openai.ChatCompletionMessageParamUnion {
-	var assistant openai.ChatCompletionAssistantMessageParam
+func assistantMessage(m exchange.Message) message {
+	assistant := message{Role: "assistant"}
 	if m.Text != "" || len(m.Calls) == 0 {
-		assistant.Content.OfString = openai.String(m.Text)
+		assistant.Content = m.Text
 	}
 	for _, call := range m.Calls {
-		assistant.ToolCalls = append(assistant.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
-			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
-				ID:       call.ID,
-				Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: call.Arguments},
-			},
-		})
+		assistant.ToolCalls = append(assistant.ToolCalls, toolCall{call.ID, functionCall{call.Arguments, call.Name}, "function"})
 	}
-	// One field at most, since the SDK would send several in no fixed order.
-	var r reasoning
-	switch _ = json.Unmarshal(m.Notes, &r); { // Most turns have no notes.
-	case r.Details != nil:
-		assistant.SetExtraFields(map[string]any{"reasoning_details": r.Details})
-	case r.Content != "":
-		assistant.SetExtraFields(map[string]any{"reasoning_content": r.Content})
+	if m.Notes != nil {
+		var r reasoning
+		_ = json.Unmarshal(m.Notes, &r) // This package wrote them.
+		if assistant.ReasoningDetails = r.Details; r.Details == nil {
+			assistant.ReasoningContent = r.Content
+		}
 	}
-	return openai.ChatCompletionMessageParamUnion{OfAssistant: &assistant}
+	return assistant
 }

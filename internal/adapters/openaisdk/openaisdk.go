@@ -45,11 +45,11 @@ func Reasons(x *exchange.Exchange) bool {
 }
 
 // Sampling returns the temperature and top_p to send. A model refuses them while it reasons.
-func Sampling(x *exchange.Exchange) (temperature, topP param.Opt[float64]) {
+func Sampling(x *exchange.Exchange) (temperature, topP *float64) {
 	if Reasons(x) {
-		return temperature, topP
+		return nil, nil
 	}
-	return Optional(x.Settings.Temperature), Optional(x.Settings.TopP)
+	return x.Settings.Temperature, x.Settings.TopP
 }
 
 // Effort returns the effort to send. A model that never reasons refuses even to be told not to.

@@ -14,7 +14,7 @@ const (
 
 // A fitter rewrites one document. After a failure it carries on with placeholders, to be discarded.
 type fitter struct {
-	dialect   Dialect
+	dialect   *Dialect
 	root      *object
 	shapes    map[*object]*shape
 	layouts   map[*object]*layout
@@ -27,7 +27,7 @@ type fitter struct {
 	ambiguous bool   // Some union has alternatives that look alike.
 }
 
-func newFitter(d Dialect, root *object) *fitter {
+func newFitter(d *Dialect, root *object) *fitter {
 	return &fitter{dialect: d, root: root, shapes: map[*object]*shape{}, layouts: map[*object]*layout{}, described: map[string]bool{}}
 }
 

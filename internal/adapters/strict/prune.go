@@ -8,14 +8,14 @@ import (
 
 // A pruner rewrites a document for an open dialect. Values keep their shape, so nothing is restored.
 type pruner struct {
-	dialect   Dialect
+	dialect   *Dialect
 	root      *object
 	loops     map[property]bool
 	described map[string]bool
 	failed    string
 }
 
-func (d Dialect) prune(root *object) Schema {
+func (d *Dialect) prune(root *object) Schema {
 	p := &pruner{dialect: d, root: root, loops: loops(root), described: map[string]bool{}}
 	if p.loops[property{}] {
 		p.failed = "a type that recurs other than through a field"

@@ -30,7 +30,7 @@ type Schema struct {
 }
 
 // Fit returns the form in which to send the schema of an object.
-func (d Dialect) Fit(schema json.RawMessage) Schema {
+func (d *Dialect) Fit(schema json.RawMessage) Schema {
 	parsed, _ := parse(schema)
 	root, ok := parsed.(*object)
 	if !ok {

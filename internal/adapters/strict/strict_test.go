@@ -107,7 +107,7 @@ func TestNoStrictForm(t *testing.T) {
 		"too many values":        holding(`{"enum":[` + strings.Join(values, ",") + `]}`),
 		"odd keywords":           holding(`{"type":[[],"object"],"properties":3,"required":[{}]}`),
 	}
-	check := func(d Dialect, name, schema string) {
+	check := func(d *Dialect, name, schema string) {
 		if got := d.Fit([]byte(schema)); got.Strict || string(got.JSON) != schema {
 			t.Errorf("%s: got strict %v, %.300s", name, got.Strict, got.JSON)
 		}
@@ -115,7 +115,7 @@ func TestNoStrictForm(t *testing.T) {
 	for name, schema := range everywhere {
 		check(OpenAI, name, schema)
 		check(Compatible, name, schema)
-		for _, d := range []Dialect{Azure, Anthropic, Gemini} {
+		for _, d := range []*Dialect{Azure, Anthropic, Gemini} {
 			if got := d.Fit([]byte(schema)); json.Valid([]byte(schema)) && !json.Valid(got.JSON) {
 				t.Errorf("%s: got %.300s", name, got.JSON)
 			}

@@ -38,7 +38,7 @@ func Text(v Value, maxBytes int) (string, error) {
 
 // JSON returns v as compact JSON, in Pydantic's forms. NaN, infinities and opaque values have none.
 func JSON(v Value, maxBytes int) (json.RawMessage, error) {
-	e := encoder{writer: writer{maxBytes: maxBytes}}
+	e := encoder{writer: writer{out: make([]byte, 0, 64), maxBytes: maxBytes}}
 	e.value(v)
 	return e.out, e.err
 }
@@ -53,12 +53,16 @@ type writer struct {
 func (w *writer) write(parts ...string) {
 	for _, part := range parts {
 		if len(part) > w.maxBytes-len(w.out) {
-			w.fail(fault.Limit("max-value-bytes", w.maxBytes, "a value is too large"))
+			w.overflow()
 		}
 		if w.err == nil {
 			w.out = append(w.out, part...)
 		}
 	}
+}
+
+func (w *writer) overflow() {
+	w.fail(fault.Limit("max-value-bytes", w.maxBytes, "a value is too large"))
 }
 
 func (w *writer) fail(err error) {
@@ -145,11 +149,15 @@ func (e *encoder) scalar(v Value) string {
 }
 
 func (e *encoder) quote(text string) {
-	quoted, err := jsontext.AppendQuote(nil, text)
-	if err != nil {
-		e.refuse("text that is not UTF-8")
+	if e.err != nil {
+		return
 	}
-	e.write(string(quoted))
+	var err error
+	if e.out, err = jsontext.AppendQuote(e.out, text); err != nil {
+		e.refuse("text that is not UTF-8")
+	} else if len(e.out) > e.maxBytes {
+		e.overflow()
+	}
 }
 
 // open begins a container, unless it lies too deep.

@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -47,6 +48,12 @@ func ParseVerbatim(data []byte, maxNesting int) (Value, error) {
 	return parse(data, maxNesting, func(n Number) (Value, error) { return n, nil })
 }
 
+// A decoder's own tables outweigh a small value, so they are used again. One that has read a large
+// value is not, since it would keep that in memory.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+const maxPooledBytes = 16 << 10
+
 type parser struct {
 	*jsontext.Decoder
 	maxNesting int
@@ -54,7 +61,11 @@ type parser struct {
 }
 
 func parse(data []byte, maxNesting int, number func(Number) (Value, error)) (Value, error) {
-	p := parser{jsontext.NewDecoder(bytes.NewBuffer(data)), maxNesting, number}
+	p := parser{decoders.Get().(*jsontext.Decoder), maxNesting, number}
+	p.Reset(bytes.NewBuffer(data))
+	if len(data) <= maxPooledBytes {
+		defer decoders.Put(p.Decoder)
+	}
 	v, err := p.value()
 	if err == nil {
 		if len(bytes.TrimLeft(data[p.InputOffset():], " \t\r\n")) == 0 {

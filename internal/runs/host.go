@@ -6,6 +6,7 @@ import (
 
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/stack"
 )
 
 // defaultTimeout is for a tool call or hook that has none of its own, and for opening an MCP server.
@@ -182,6 +183,7 @@ func (r *Run) work(p *pending, do func(context.Context) effect.Completion) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	p.cancel = cancel
 	r.workers.Go(func() {
+		stack.Large()
 		defer r.recover()
 		completion := do(ctx)
 		r.mu.Lock()

@@ -15,6 +15,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/identity"
+	"github.com/kedid/kedid/internal/stack"
 	"github.com/kedid/kedid/internal/telemetry"
 )
 
@@ -149,6 +150,7 @@ func (r *Run) carryOut(body func() (json.RawMessage, error)) (Result, error) {
 }
 
 func (r *Run) deliver() {
+	stack.Small()
 	defer r.outbox.discard()
 	defer r.recover()
 	if r.outbox.deliver(r.spec.Send) != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/runs"
+	"github.com/kedid/kedid/internal/stack"
 	"github.com/kedid/kedid/internal/store"
 )
 
@@ -25,6 +26,7 @@ func first[M any](ctx context.Context, s *service, recv func() (*M, error)) (*M,
 	var message *M
 	received := make(chan error, 1)
 	go func() {
+		stack.Large()
 		received <- s.guard(func() (err error) {
 			message, err = receive(recv)
 			return err
@@ -51,6 +53,7 @@ func first[M any](ctx context.Context, s *service, recv func() (*M, error)) (*M,
 // then calls end with the error of either, or with io.EOF if the client has half-closed.
 func listen[M any](s *service, recv func() (*M, error), handle func(*M) error, end func(error)) {
 	go func() {
+		stack.Small()
 		end(s.guard(func() error {
 			for {
 				message, err := receive(recv)

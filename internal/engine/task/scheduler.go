@@ -16,6 +16,7 @@ import (
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/stack"
 )
 
 // A Scheduler runs the tasks of one run. Except for Run, its methods are for those tasks to call.
@@ -79,6 +80,7 @@ func (s *Scheduler) newTask(id string, parent *Task, fn func() error) *Task {
 	}
 	entry := s.live.PushBack(t)
 	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
+		stack.Large()
 		t.yield = yield
 		t.err = s.Escalate(fn())
 		s.live.Remove(entry)

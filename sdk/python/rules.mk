@@ -35,5 +35,5 @@ lint-generated-python: $(TOOLS)/buf protodeps
 $(PYTHON_CLIENT)/installed: sdk/python/pyproject.toml sdk/python/requirements.txt
 	$(PYTHON) -m venv $(PYTHON_CLIENT)
 	$(PYTHON_CLIENT)/bin/pip install --quiet --disable-pip-version-check $(addprefix --constraint ,$(PYTHON_PINS)) \
-		--editable sdk/python/ opentelemetry-api pytest pytest-timeout
+		--editable sdk/python/ mcp opentelemetry-api pytest pytest-timeout
 	touch $@

@@ -64,7 +64,8 @@ class Outage:
 
     async def pause(self, cause: KediExecutionError) -> None:
         if cause.reason == "STREAM_AGED":  # The daemon is well, and only spreads its load.
-            return self.end()
+            self.end()
+            return
         if not self._delay:
             self._since = time.monotonic()
             log.info("trying again after %s: %s", cause.reason, cause)

@@ -2,11 +2,12 @@
 
 import asyncio
 import dataclasses
+import logging
 import uuid
 from collections.abc import Callable, Mapping
 
 from kedid import _errors, _loops, _tools, api
-from kedid._connection import CONFIRMATION, Connection, Outage, Stream, ended_early, qualify
+from kedid._connection import CONFIRMATION, Connection, Outage, Stream, ended_early, log, qualify
 from kedid._errors import KediExecutionError
 from kedid._recent import Recent
 from kedid._tools import Tool
@@ -112,10 +113,13 @@ class Host:
         limit = call.timeout.ToTimedelta().total_seconds()
         try:
             async with asyncio.timeout(limit + _GRACE if limit else None):
-                result, _ = await _tools.attempt(self._tools, call)
+                result, error = await _tools.attempt(self._tools, call)
         except TimeoutError:
             self._close(key)
             return
+        if error:  # The daemon is told no traceback, nor why a result could not be sent.
+            level = logging.INFO if result.HasField("error") else logging.ERROR
+            log.log(level, "%s failed in %s", call.tool, call.run, exc_info=error)
         self._calls[key].result = answer = api.HostRequest(tool_result=result)
         if self._stream:
             self._stream.send(answer)

@@ -71,7 +71,7 @@ class Job(Generic[_T]):
         self._loop.call_soon_threadsafe(self._cancel)
 
     def _cancel(self) -> None:
-        self._task.cancel()
+        self._loop.call_soon(self._task.cancel)  # After its first step, so that it can tidy up.
 
     def join(self) -> asyncio.Task[_T]:
         return self._outcome.result()

@@ -53,9 +53,18 @@ class Program:
         if owner is None or owner.handler is None:
             return [approver] if approver else []
         # The policy of a subagent's parent is a ceiling, so the one request is for both.
-        if approver and request.agent and (agent is None or policy(agent) == api.POLICY_ASK):
+        if approver and self._others_may_ask(request, options):
             return [approver, owner.handler]
         return [owner.handler]
+
+    def _others_may_ask(self, request: api.ApprovalRequest, options: Layer) -> bool:
+        """Tell whether a request may be for more than a tool's or a capability's own policy."""
+        own = self.tools.get(request.tool)
+        registered = own and not own.spec.approval and request.tool in options.get("tools", ())
+        ceiling = (
+            request.rules or request.toolset or "ceiling" in options or (own and own.always_ask)
+        )
+        return bool(request.agent or registered or ceiling)
 
     def _first(self, kind: str, name: str, definition: object) -> bool:
         if (kind, name) not in self._seen:
@@ -123,6 +132,10 @@ class Program:
 
     def _capability(self, given: Any, outer: ApprovalPolicy | None) -> str:
         applies = given.approval or outer
+        if applies and applies.handler and given.subagents:
+            raise ValueError(
+                f'capability {given.name}: subagents may be under "ask", not a handler'
+            )
         for server in given.mcp_servers:
             if applies and server.name:
                 self._server_policies[server.name] = applies

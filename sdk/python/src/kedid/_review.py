@@ -57,8 +57,6 @@ class Review:
         self._tasks.start(self._guard(persist(lambda: self._attend(ready), self._outage)))
         try:
             await self._failed
-        except asyncio.CancelledError:
-            return
         finally:
             self._tasks.cancel()
 

@@ -44,7 +44,7 @@ class Run:
         self._start.process_id = uuid.uuid4().hex
         self._called: set[_Key] = set()
         self._requests: dict[_Key, _Request] = {}
-        self._refusals: dict[str, list[Refusal]] = {}
+        self._edits: dict[str, list[Refusal]] = {}  # By request. The last has no reason yet.
         self._tasks = _loops.Tasks()
         self._outage = Outage()
         self._stream: Stream[api.Event] | None = None
@@ -151,10 +151,11 @@ class Run:
                 # have been lost.
                 known = self._requests.get((asked.id, 0))
                 if known and known.stream is stream and known.answer and asked.edit_error:
-                    refusal = Refusal(known.answer.approval_decision.arguments, asked.edit_error)
-                    self._refusals.setdefault(asked.id, []).append(refusal)
                     self._close((asked.id, 0))
                 self._serve(stream, (asked.id, 0), lambda: self._approve(asked), is_approval=True)
+            case "answer_ignored" if event.answer_ignored.HasField("refusal"):
+                why = event.answer_ignored.refusal.message
+                log.warning("an approval of %s is left to someone else: %s", self.name, why)
             case "withdrawn":
                 self._close((event.withdrawn.id, event.withdrawn.attempt))
             case "tool_outcome":
@@ -216,10 +217,11 @@ class Run:
 
     async def _approve(self, request: api.ApprovalRequest) -> api.RunRequest | None:
         approvers = self._program.approvers(request, self._options)
+        refusals = self._edits.pop(request.id, []) if request.edit_error else []
+        if refusals:
+            refusals[-1] = refusals[-1]._replace(reason=request.edit_error)
         try:
-            decision = await _approval.ask_all(
-                approvers, request, self._refusals.get(request.id, ())
-            )
+            decision = await _approval.ask_all(approvers, request, refusals)
         except _loops.CallbackError as failed:
             self._abort(f"the approver of {request.tool}", failed)
             return None
@@ -227,6 +229,8 @@ class Run:
             if approvers and request.name:
                 return None
             decision = api.ApprovalDecision(action="ACTION_DENY", reason="there is nobody to ask")
+        elif decision.action == decision.ACTION_EDIT:
+            self._edits[request.id] = [*refusals, Refusal(decision.arguments, "")]
         decision.id = request.id
         return api.RunRequest(approval_decision=decision)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Self
 
@@ -29,12 +30,14 @@ class _Service:
 
         async def work() -> None:
             try:
-                if not self._stopped:
+                with contextlib.suppress(asyncio.CancelledError):
                     await self._serve(lambda: settle(True))
             finally:
                 settle(False)
 
         self._job = _loops.Job(work, home)
+        if self._stopped:
+            self._job.cancel()
         return ready
 
     @property

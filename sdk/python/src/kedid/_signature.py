@@ -4,6 +4,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError
@@ -16,13 +17,12 @@ class Signature:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._signature = inspect.signature(function, eval_str=True)
-        hints = {name: _hint(each) for name, each in self._signature.parameters.items()}
-        record = typing.cast("Callable[..., Any]", TypedDict)("arguments", hints)
-        # Resolves names that are quoted inside an annotation, as in list["Order"].
-        record.__module__ = getattr(function, "__module__", None) or __name__
-        self.parameters = adapter(record)
-        returns = self._signature.return_annotation
-        self.result = adapter(Any if returns is inspect.Signature.empty else returns)
+        parameters = self._signature.parameters
+        written = {name: each.annotation for name, each in parameters.items()}
+        hints = _resolve(written | {"return": self._signature.return_annotation}, function)
+        fields = {name: _field(each, hints[name]) for name, each in parameters.items()}
+        self.parameters = adapter(typing.cast("Any", TypedDict)("arguments", fields))
+        self.result = adapter(hints["return"])
 
     def name(self, /, *args: object, **kwargs: object) -> dict[str, Any]:
         """Return a call's arguments by name."""
@@ -33,10 +33,18 @@ class Signature:
         return functools.partial(body, *bound.args, **bound.kwargs)
 
 
-def _hint(parameter: inspect.Parameter) -> object:
+def _resolve(written: Mapping[str, object], function: Callable[..., Any]) -> dict[str, Any]:
+    """Look up the names that are quoted inside annotations, as in list["Order"]."""
+    known = {
+        name: Any if each is inspect.Parameter.empty else each for name, each in written.items()
+    }
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    return typing.get_type_hints(SimpleNamespace(__annotations__=known), scope, include_extras=True)
+
+
+def _field(parameter: inspect.Parameter, hint: Any) -> object:
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         raise TypeError(f"{parameter} cannot travel: each parameter needs a name")
-    hint = Any if parameter.annotation is parameter.empty else parameter.annotation
     default = parameter.default
     if default is parameter.empty:
         return hint

@@ -142,6 +142,7 @@ class Tool:
         self.spec, self.name = given, str(given.name)
         self._declaration, self._body = shared.declared(given.fn)
         self._delivery: api.Tool = getattr(given.fn, "__kedid_delivery__", api.Tool())
+        self.always_ask = self._delivery.always_ask
 
     @functools.cached_property
     def _signature(self) -> Signature:
@@ -186,7 +187,7 @@ class Tool:
             arguments = _values.decode(call.arguments, self._signature.parameters)
         except ValidationError as error:
             raise _RefusedError(f"the arguments are not valid: {complaint(error)}") from error
-        if call.risk != api.RISK_READ_ONLY or self._delivery.always_ask:
+        if call.risk != api.RISK_READ_ONLY or self.always_ask:
             for name, source in approved.items():
                 if name not in arguments or not _values.unchanged(arguments[name], source):
                     raise _RefusedError(

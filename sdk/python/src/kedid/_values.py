@@ -25,7 +25,7 @@ _PROSE_BYTES = 16 << 10
 
 # Pydantic would also drain an iterator or a file, and send a secret as asterisks.
 _TEXTUAL = (
-    *(bytes, Decimal, Fraction, UUID, PurePath, AnyUrl, re.Pattern),
+    *(bytes, Decimal, Fraction, UUID, AnyUrl, re.Pattern),
     *(datetime.date, datetime.time, datetime.timedelta),
     *(ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network, ipaddress.IPv6Network),
 )
@@ -61,6 +61,8 @@ def _plain(value: object) -> object:
             return [_plain(item) for item in value]
         case Set():
             return sorted(map(_plain, value), key=json.dumps)
+        case PurePath():
+            return str(value)
         case _ if isinstance(value, _TEXTUAL):
             return to_jsonable_python(value)
         case _ if _is_record(value):

@@ -19,6 +19,8 @@ type daemon struct {
 	*client.Client
 	cmd *exec.Cmd
 	dir string
+	// address is the API's, and metrics is empty unless a flag has turned those on.
+	address, metrics string
 }
 
 func startDaemon(kedid, baseURL string, flags ...string) (_ *daemon, err error) {
@@ -40,8 +42,9 @@ func startDaemon(kedid, baseURL string, flags ...string) (_ *daemon, err error) 
 	var text []byte
 	for deadline := time.Now().Add(time.Minute); err == nil && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		text, err = os.ReadFile(log.Name())
-		if address := gjson.GetBytes(text, `..#(msg=="serving").address`); address.Exists() {
-			d.Client, err = client.Dial(address.String())
+		if serving := gjson.GetBytes(text, `..#(msg=="serving")`); serving.Exists() {
+			d.address, d.metrics = serving.Get("address").String(), serving.Get("metrics").String()
+			d.Client, err = client.Dial(d.address)
 			return d, err
 		}
 	}

@@ -13,8 +13,10 @@ import (
 type options struct {
 	Kedid string `default:"bin/kedid" help:"The daemon to measure."`
 
-	Compare compareCommand `cmd:"" help:"Measure one run on kedid and on its peers."`
-	Drive   driveCommand   `cmd:"" hidden:""`
+	Compare  compareCommand  `cmd:"" help:"Measure one run on kedid and on its peers."`
+	Live     liveCommand     `cmd:"" help:"Measure the memory of many runs that are live at once."`
+	Overload overloadCommand `cmd:"" help:"Offer a daemon twice what it can do."`
+	Drive    driveCommand    `cmd:"" hidden:""`
 }
 
 func main() {

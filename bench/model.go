@@ -13,11 +13,13 @@ import (
 
 var orderID = regexp.MustCompile(`A-\d+`)
 
-// serveModel starts an OpenAI-compatible server that takes delay over each reply. It asks for the
+func serveModel(delay time.Duration) *httptest.Server { return httptest.NewServer(modelHandler(delay)) }
+
+// modelHandler is an OpenAI-compatible server that takes delay over each reply. It asks for the
 // order that the prompt names, and then answers with what the tool said of it, so that a right
 // answer shows that the whole round trip was made.
-func serveModel(delay time.Duration) *httptest.Server {
-	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func modelHandler(delay time.Duration) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return
@@ -28,7 +30,7 @@ func serveModel(delay time.Duration) *httptest.Server {
 		fmt.Fprintf(w, `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"instant",`+
 			`"choices":[{"index":0,"finish_reason":%q,"message":{"role":"assistant",%s}}],`+
 			`"usage":{"prompt_tokens":50,"completion_tokens":10,"total_tokens":60}}`, finish, message)
-	}))
+	}
 }
 
 func reply(request gjson.Result) (finish, message string) {

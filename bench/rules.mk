@@ -5,12 +5,15 @@ BENCH_NODE_VERSION := 24
 BENCH_NODE ?= $(if $(shell node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null && echo yes),\
 	$(shell command -v node),.tools/node-$(BENCH_NODE_VERSION)/bin/node)
 
-.PHONY: bench
+.PHONY: bench bench-live bench-overload bench-growth
 
 # ARGS are more flags, such as --only=kedid.
 bench: build .tools/peers/installed bench/peers/node_modules/.package-lock.json $(BENCH_NODE)
 	bin/kedi setup
 	go run ./bench compare --node $(BENCH_NODE) --python .tools/peers/bin/python $(ARGS)
+
+bench-live bench-overload: bench-%: build
+	go run ./bench $* $(ARGS)
 
 .tools/peers/installed: bench/peers/requirements.txt
 	$(PYTHON) -m venv .tools/peers

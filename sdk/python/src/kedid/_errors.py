@@ -172,8 +172,8 @@ def transient(error: KediExecutionError) -> bool:
         return True
     if failure.code == grpc.StatusCode.UNAVAILABLE.value[0]:
         return failure.reason != "MODEL_UNAVAILABLE"
-    # The first is a proxy that cuts a stream. The second is how grpcio reports a write that
+    # The first is a proxy that cuts a stream. The others are how grpcio reports a write that
     # crossed the stream's end, in place of the status.
     return failure.reason in ("INTERNAL", "CANCELLED") and any(
-        sign in failure.message for sign in ("RST_STREAM", "execute_batch")
+        sign in failure.message for sign in ("RST_STREAM", "execute_batch", "error from Core")
     )

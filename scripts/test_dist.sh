@@ -54,4 +54,4 @@ git clone --quiet "$repository" "$scratch/clone"
 (cd "$scratch/clone" && CGO_ENABLED=0 GOBIN="$scratch/installed" go install -trimpath ./cmd/...)
 mv "$scratch/clone/examples" "$scratch/examples"
 rm -rf "$scratch/clone"
-demo "$scratch/installed" "$scratch/examples" v
+demo "$scratch/installed" "$scratch/examples" "" # Its version depends on -buildvcs.

@@ -26,11 +26,15 @@ func modelHandler(delay time.Duration) http.HandlerFunc {
 		}
 		time.Sleep(delay)
 		finish, message := reply(gjson.ParseBytes(body))
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"instant",`+
-			`"choices":[{"index":0,"finish_reason":%q,"message":{"role":"assistant",%s}}],`+
-			`"usage":{"prompt_tokens":50,"completion_tokens":10,"total_tokens":60}}`, finish, message)
+		respond(w, finish, message)
 	}
+}
+
+func respond(w http.ResponseWriter, finish, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"instant",`+
+		`"choices":[{"index":0,"finish_reason":%q,"message":{"role":"assistant",%s}}],`+
+		`"usage":{"prompt_tokens":50,"completion_tokens":10,"total_tokens":60}}`, finish, message)
 }
 
 func reply(request gjson.Result) (finish, message string) {
@@ -43,7 +47,7 @@ func reply(request gjson.Result) (finish, message string) {
 
 	// Each contender asks for the typed answer in its own way.
 	answer := fmt.Sprintf(`{"order":%q,"cents":%s}`, order, result.String())
-	if tool := request.Get(`tools.#(function.name!="order_total").function`); tool.Exists() {
+	if tool := request.Get(`tools.#(function.name!%"order_total*").function`); tool.Exists() {
 		if tool.Get("parameters.properties.receipt").Exists() {
 			answer = `{"receipt":` + answer + `}`
 		}

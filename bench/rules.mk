@@ -15,6 +15,9 @@ bench: build .tools/peers/installed bench/peers/node_modules/.package-lock.json 
 bench-live bench-overload: bench-%: build
 	go run ./bench $* $(ARGS)
 
+bench-growth:
+	go test ./bench -run '^$$' -bench Growth -benchtime 15x $(ARGS)
+
 .tools/peers/installed: bench/peers/requirements.txt
 	$(PYTHON) -m venv .tools/peers
 	.tools/peers/bin/pip install --quiet --disable-pip-version-check --requirement $<

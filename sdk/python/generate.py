@@ -24,6 +24,7 @@ def merge(files: FileDescriptorSet) -> FileDescriptorSet:
     for message in api.message_type:
         drop_rules(message)
     imports = {name for file in ours for name in file.dependency if name.startswith("google/")}
+    imports.discard("google/protobuf/empty.proto")  # Only the services use it.
     api.dependency.extend(sorted(imports))
     return FileDescriptorSet(file=[*(file for file in files.file if file.name in imports), api])
 

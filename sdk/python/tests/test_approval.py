@@ -231,6 +231,19 @@ def test_hooks_edit_and_observe(client):
 
 
 @replies(*PAYMENT)
+def test_a_stored_program_is_served_by_its_caller(client):
+    seen = []
+    with kedi.context(hooks={"post_tool_use": seen.append}):
+        client.create_program("books", [globals()["settle"]])
+
+        @kedi.bind(stored="books", tools=[pay], approval=learner([]))
+        def settle() -> str: ...
+
+        assert settle() == "in part"
+    assert [event.result for event in seen] == ["paid 5"]
+
+
+@replies(*PAYMENT)
 def test_a_hook_denies_or_fails():
     deny = {"user_prompt_submit": lambda _: kedi.UserPromptSubmitDecision.deny("not today")}
     with kedi.context(hooks=deny), pytest.raises(kedi.DeniedError, match="not today"):

@@ -1,3 +1,4 @@
+import asyncio
 import concurrent.futures
 import hashlib
 import socket
@@ -69,6 +70,43 @@ def test_a_restart_repeats_neither_a_question_nor_a_call(tmp_path, scripts, mode
     assert (asking.count, paying.count) == (1, 1)
 
 
+def test_closing_a_client_ends_its_calls(client):
+    def close():
+        client.close()
+
+    @kedi.query(tools=[close], ephemeral=True)
+    def doomed():
+        """kedi
+        = <close()>
+        """
+
+    with pytest.raises(RuntimeError, match="closed"):
+        doomed()
+
+
+def test_runs_go_on_over_streams_that_are_cut_as_they_answer(tmp_path):
+    made = []
+
+    async def step(n: int) -> int:
+        made.append(n)
+        await asyncio.sleep(n / 100)
+        return n
+
+    @kedi.query(tools=[step])
+    async def walk(n: int) -> str:
+        """kedi
+        = <step(<n>)>
+        """
+
+    async def many():
+        return await asyncio.gather(*map(walk, range(100)))
+
+    with Daemon(tmp_path, "--max-connection-age=500ms") as daemon:
+        kedi.configure(server=daemon.address)
+        assert asyncio.run(many()) == [str(n) for n in range(100)]
+    assert sorted(made) == list(range(100))
+
+
 def test_a_replica_that_is_down_is_passed_over(daemon):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -135,6 +173,19 @@ def test_credentials_come_from_options_or_the_environment(guarded, tmp_path, mon
     token.unlink()
     kedi.configure(token=fetch)
     assert ping() == "pong"
+
+
+def test_a_refusal_that_crosses_the_start_keeps_its_reason(guarded, tmp_path):
+    @kedi.query(ephemeral=True)
+    def echo(text: str):
+        """kedi
+        = <text>
+        """
+
+    kedi.configure(server=guarded.address, ca=tmp_path / "cert.pem", token="wrong")
+    for size in range(0, 2 << 20, 100 << 10):
+        with pytest.raises(kedi.AccessError):
+            echo("x" * size)
 
 
 def test_credentials_that_make_no_sense_are_refused_before_any_call(monkeypatch):

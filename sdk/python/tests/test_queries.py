@@ -153,6 +153,15 @@ def test_an_error_says_what_and_where():
     assert [(each.code, each.position.line) for each in copy.diagnostics] == [("unknown-name", 1)]
 
 
+def test_an_observer_that_fails_is_not_passed_over():
+    with (
+        kedi.context(env={"greeting": ""}, on_event=lambda event: event.result.value and 1 / 0),
+        pytest.raises(kedi.RunCancelledError, match="on_event failed") as caught,
+    ):
+        greet("Ada")
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
+
+
 def test_bind_sends_a_file_with_its_modules(tmp_path):
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib/loud.kedi").write_text("@shout(text) -> str:\n  = <text>!\n> export: *\n")

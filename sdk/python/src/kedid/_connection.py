@@ -78,7 +78,7 @@ class Stream(Generic[_M]):
     """An open call. Sending never waits or fails: what ends the stream comes from reading it."""
 
     def __init__(self, call: grpc.aio.StreamStreamCall[Message, _M]) -> None:
-        self._call = call
+        self._call, self.heard = call, False
         self._outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         self._sender = asyncio.create_task(self._send())
 
@@ -98,6 +98,7 @@ class Stream(Generic[_M]):
         """Return the next message, or None if the stream has ended well."""
         with _translated():
             message = await self._call.read()
+        self.heard = True
         return cast("_M", message) if isinstance(message, Message) else None
 
     def close(self) -> None:
@@ -111,6 +112,11 @@ def _translated() -> Iterator[None]:
         yield
     except grpc.aio.AioRpcError as status:
         raise _errors.from_status(status) from None
+    except asyncio.CancelledError:
+        # A channel that closes cancels its calls, but not the tasks that wait for them.
+        if (task := asyncio.current_task()) and not task.cancelling():
+            raise RuntimeError("the client is closed") from None
+        raise
 
 
 class Connection:
@@ -123,11 +129,14 @@ class Connection:
             raise ValueError(f"a server is host:port, or several with commas between: {server!r}")
         self._access = Access(credentials, self._addresses)
         self._channels: dict[str, grpc.aio.Channel] = {}
+        self._streams: set[Stream[Any]] = set()
         self._closed = False
         weakref.finalize(self, _abandon, self._channels).atexit = False
 
     async def close(self) -> None:
         self._closed = True
+        for stream in self._streams:
+            stream.close()
         await _close(self._channels)
 
     async def _channel(self, outage: Outage) -> grpc.aio.Channel:
@@ -182,8 +191,29 @@ class Connection:
         stub = channel.stream_stream(f"/kedi.v1.{method}", _encode, response.FromString)
         stream = Stream(stub(metadata=headers))
         stream.send(first)
-        with contextlib.closing(stream):
+        self._streams.add(stream)
+        try:
             yield stream
+        except KediExecutionError as error:
+            if error.failure.message == _errors.STATUS_LOST and not stream.heard:
+                await _raise_refusal(Stream(stub(metadata=headers)))
+            raise
+        finally:
+            self._streams.discard(stream)
+            stream.close()
+
+
+async def _raise_refusal(stream: Stream[Any]) -> None:
+    """Learn why a call is refused at the door, from one that writes nothing and so does nothing."""
+    stream.half_close()
+    try:
+        while await stream.read() is not None:
+            pass
+    except KediExecutionError as error:
+        if isinstance(error, _errors.AccessError) or _errors.transient(error):
+            raise error from None
+    finally:
+        stream.close()
 
 
 async def persist(attempt: Callable[[], Awaitable[_T]], outage: Outage) -> _T:

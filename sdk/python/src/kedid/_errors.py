@@ -134,6 +134,8 @@ class UnavailableError(KediExecutionError):
     reasons = ("UNAVAILABLE", "DAEMON_STOPPING", "STORE_UNAVAILABLE", "STREAM_AGED")
 
 
+STATUS_LOST = "the stream ended while it was being written to"
+
 _BY_REASON = {reason: cls for cls in KediExecutionError.__subclasses__() for reason in cls.reasons}
 
 
@@ -149,6 +151,9 @@ def local(code: grpc.StatusCode, message: str, reason: str = "") -> KediExecutio
 
 
 def from_status(status: grpc.aio.AioRpcError) -> KediExecutionError:
+    if status.details() == "Internal error from Core":
+        # This is what grpcio gives in place of the status, if a write crosses the stream's end.
+        return local(grpc.StatusCode.UNAVAILABLE, STATUS_LOST)
     failure = api.Failure(
         code=status.code().value[0], reason=status.code().name, message=status.details()
     )
@@ -172,8 +177,5 @@ def transient(error: KediExecutionError) -> bool:
         return True
     if failure.code == grpc.StatusCode.UNAVAILABLE.value[0]:
         return failure.reason != "MODEL_UNAVAILABLE"
-    # The first is a proxy that cuts a stream. The others are how grpcio reports a write that
-    # crossed the stream's end, in place of the status.
-    return failure.reason in ("INTERNAL", "CANCELLED") and any(
-        sign in failure.message for sign in ("RST_STREAM", "execute_batch", "error from Core")
-    )
+    # As when a proxy cuts a stream.
+    return "RST_STREAM" in failure.message and failure.reason in ("INTERNAL", "CANCELLED")

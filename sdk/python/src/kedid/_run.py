@@ -60,7 +60,10 @@ class Run:
         _options.enter_callback(handler=False)
         self._follower = asyncio.create_task(self._follow())
         try:
-            return await asyncio.shield(self._follower)
+            value = await asyncio.shield(self._follower)
+            if self._aborted:  # The run had ended before the cancel could reach it.
+                raise self._aborted
+            return value
         except KediExecutionError as error:
             explained = self._explain(error)
             raise explained from explained.__cause__
@@ -235,7 +238,7 @@ class Run:
         return api.RunRequest(approval_decision=decision)
 
     def _abort(self, culprit: str, failed: _loops.CallbackError) -> None:
-        message = f"the run was cancelled, as {culprit} failed: {_values.prose(str(failed))}"
+        message = f"{culprit} failed: {_values.prose(str(failed))}"
         self._aborted = _errors.local(grpc.StatusCode.CANCELLED, message)
         self._aborted.__cause__ = failed.error
         self._send_cancel()

@@ -204,9 +204,9 @@ func (r *sheet) reasons(tool *kediv1.Explanation_Tool) string {
 	if tool.Risk == kediv1.Risk_RISK_READ_ONLY && !tool.AlwaysAsk {
 		reasons = append(reasons, "its risk")
 	}
-	for _, rule := range tool.Rules {
-		reason := cmp.Or(rule.Decider, enumWord(rule.Policy.String(), "POLICY_")) + r.from(rule.Origin)
-		if rule.Ancestor {
+	for _, applied := range tool.Policies {
+		reason := cmp.Or(applied.Decider, enumWord(applied.Policy.String(), "POLICY_")) + r.from(applied.Origin)
+		if applied.Ancestor {
 			reason = "above: " + reason
 		}
 		if tool.Risk == kediv1.Risk_RISK_READ_ONLY {
@@ -215,7 +215,7 @@ func (r *sheet) reasons(tool *kediv1.Explanation_Tool) string {
 		reasons = append(reasons, reason)
 	}
 	if !tool.Certain && tool.Risk > kediv1.Risk_RISK_READ_ONLY &&
-		!slices.ContainsFunc(tool.Rules, func(rule *kediv1.Explanation_Rule) bool { return rule.Decider != "" }) {
+		!slices.ContainsFunc(tool.Policies, func(applied *kediv1.Explanation_AppliedPolicy) bool { return applied.Decider != "" }) {
 		reasons = append(reasons, "a run may bring another policy")
 	}
 	return cmp.Or(strings.Join(reasons, "; "), "being direct")

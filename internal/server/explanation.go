@@ -51,7 +51,7 @@ func explainedTool(t explain.Tool) *kediv1.Explanation_Tool {
 		LoadFirst:   each(t.LoadFirst, text),
 		RiskMayRise: t.RiskMayRise,
 		AlwaysAsk:   t.AlwaysAsk,
-		Rules:       each(t.Rules, explainedRule),
+		Policies:    each(t.Policies, explainedPolicy),
 		AtMost:      explainedPolicies[t.AtMost],
 		Certain:     t.Certain,
 	}
@@ -61,10 +61,10 @@ func explainedTool(t explain.Tool) *kediv1.Explanation_Tool {
 	return tool
 }
 
-func explainedRule(r explain.Rule) *kediv1.Explanation_Rule {
-	rule := &kediv1.Explanation_Rule{Decider: text(r.Decider), Origin: explainedOrigin(r.Origin), Ancestor: r.Ancestor}
+func explainedPolicy(r explain.Policy) *kediv1.Explanation_AppliedPolicy {
+	applied := &kediv1.Explanation_AppliedPolicy{Decider: text(r.Decider), Origin: explainedOrigin(r.Origin), Ancestor: r.Ancestor}
 	if r.Decider == "" {
-		rule.Policy = explainedPolicies[r.Verdict]
+		applied.Policy = explainedPolicies[r.Verdict]
 	}
-	return rule
+	return applied
 }

@@ -415,7 +415,7 @@ type Explanation_Tool struct {
 	// Whether its owner has every call put to a person.
 	AlwaysAsk bool `protobuf:"varint,7,opt,name=always_ask,json=alwaysAsk,proto3" json:"always_ask,omitempty"`
 	// The policies that must all agree to a risky call: those of a subagent's ancestors, then the local one.
-	Rules []*Explanation_Rule `protobuf:"bytes,8,rep,name=rules,proto3" json:"rules,omitempty"`
+	Policies []*Explanation_AppliedPolicy `protobuf:"bytes,8,rep,name=policies,proto3" json:"policies,omitempty"`
 	// The most that a call can be granted. Always set.
 	AtMost Policy `protobuf:"varint,9,opt,name=at_most,json=atMost,proto3,enum=kedi.v1.Policy" json:"at_most,omitempty"`
 	// Whether every call gets exactly that, ceilings and hooks aside.
@@ -503,9 +503,9 @@ func (x *Explanation_Tool) GetAlwaysAsk() bool {
 	return false
 }
 
-func (x *Explanation_Tool) GetRules() []*Explanation_Rule {
+func (x *Explanation_Tool) GetPolicies() []*Explanation_AppliedPolicy {
 	if x != nil {
-		return x.Rules
+		return x.Policies
 	}
 	return nil
 }
@@ -524,8 +524,8 @@ func (x *Explanation_Tool) GetCertain() bool {
 	return false
 }
 
-// A policy.
-type Explanation_Rule struct {
+// A policy as it applies to a tool.
+type Explanation_AppliedPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What it says. Unspecified if there is a `decider`.
 	Policy Policy `protobuf:"varint,1,opt,name=policy,proto3,enum=kedi.v1.Policy" json:"policy,omitempty"`
@@ -539,20 +539,20 @@ type Explanation_Rule struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Explanation_Rule) Reset() {
-	*x = Explanation_Rule{}
+func (x *Explanation_AppliedPolicy) Reset() {
+	*x = Explanation_AppliedPolicy{}
 	mi := &file_kedi_v1_explanation_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Explanation_Rule) String() string {
+func (x *Explanation_AppliedPolicy) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Explanation_Rule) ProtoMessage() {}
+func (*Explanation_AppliedPolicy) ProtoMessage() {}
 
-func (x *Explanation_Rule) ProtoReflect() protoreflect.Message {
+func (x *Explanation_AppliedPolicy) ProtoReflect() protoreflect.Message {
 	mi := &file_kedi_v1_explanation_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -564,33 +564,33 @@ func (x *Explanation_Rule) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Explanation_Rule.ProtoReflect.Descriptor instead.
-func (*Explanation_Rule) Descriptor() ([]byte, []int) {
+// Deprecated: Use Explanation_AppliedPolicy.ProtoReflect.Descriptor instead.
+func (*Explanation_AppliedPolicy) Descriptor() ([]byte, []int) {
 	return file_kedi_v1_explanation_proto_rawDescGZIP(), []int{0, 5}
 }
 
-func (x *Explanation_Rule) GetPolicy() Policy {
+func (x *Explanation_AppliedPolicy) GetPolicy() Policy {
 	if x != nil {
 		return x.Policy
 	}
 	return Policy_POLICY_UNSPECIFIED
 }
 
-func (x *Explanation_Rule) GetDecider() string {
+func (x *Explanation_AppliedPolicy) GetDecider() string {
 	if x != nil {
 		return x.Decider
 	}
 	return ""
 }
 
-func (x *Explanation_Rule) GetOrigin() *Explanation_Origin {
+func (x *Explanation_AppliedPolicy) GetOrigin() *Explanation_Origin {
 	if x != nil {
 		return x.Origin
 	}
 	return nil
 }
 
-func (x *Explanation_Rule) GetAncestor() bool {
+func (x *Explanation_AppliedPolicy) GetAncestor() bool {
 	if x != nil {
 		return x.Ancestor
 	}
@@ -601,7 +601,7 @@ var File_kedi_v1_explanation_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_explanation_proto_rawDesc = "" +
 	"\n" +
-	"\x19kedi/v1/explanation.proto\x12\akedi.v1\x1a\x16kedi/v1/approval.proto\x1a\x15kedi/v1/failure.proto\"\xcd\n" +
+	"\x19kedi/v1/explanation.proto\x12\akedi.v1\x1a\x16kedi/v1/approval.proto\x1a\x15kedi/v1/failure.proto\"\xe5\n" +
 	"\n" +
 	"\vExplanation\x12/\n" +
 	"\x05calls\x18\x01 \x03(\v2\x19.kedi.v1.Explanation.CallR\x05calls\x121\n" +
@@ -629,7 +629,7 @@ const file_kedi_v1_explanation_proto_rawDesc = "" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x123\n" +
 	"\x06origin\x18\x02 \x01(\v2\x1b.kedi.v1.Explanation.OriginR\x06origin\x12\x1c\n" +
 	"\tuncertain\x18\x03 \x01(\bR\tuncertain\x12\x1a\n" +
-	"\bdeferred\x18\x04 \x01(\bR\bdeferred\x1a\xc0\x02\n" +
+	"\bdeferred\x18\x04 \x01(\bR\bdeferred\x1a\xcf\x02\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
@@ -639,12 +639,12 @@ const file_kedi_v1_explanation_proto_rawDesc = "" +
 	"\x04risk\x18\x05 \x01(\x0e2\r.kedi.v1.RiskR\x04risk\x12\"\n" +
 	"\rrisk_may_rise\x18\x06 \x01(\bR\vriskMayRise\x12\x1d\n" +
 	"\n" +
-	"always_ask\x18\a \x01(\bR\talwaysAsk\x12/\n" +
-	"\x05rules\x18\b \x03(\v2\x19.kedi.v1.Explanation.RuleR\x05rules\x12(\n" +
+	"always_ask\x18\a \x01(\bR\talwaysAsk\x12>\n" +
+	"\bpolicies\x18\b \x03(\v2\".kedi.v1.Explanation.AppliedPolicyR\bpolicies\x12(\n" +
 	"\aat_most\x18\t \x01(\x0e2\x0f.kedi.v1.PolicyR\x06atMost\x12\x18\n" +
 	"\acertain\x18\n" +
-	" \x01(\bR\acertain\x1a\x9a\x01\n" +
-	"\x04Rule\x12'\n" +
+	" \x01(\bR\acertain\x1a\xa3\x01\n" +
+	"\rAppliedPolicy\x12'\n" +
 	"\x06policy\x18\x01 \x01(\x0e2\x0f.kedi.v1.PolicyR\x06policy\x12\x18\n" +
 	"\adecider\x18\x02 \x01(\tR\adecider\x123\n" +
 	"\x06origin\x18\x03 \x01(\v2\x1b.kedi.v1.Explanation.OriginR\x06origin\x12\x1a\n" +
@@ -665,16 +665,16 @@ func file_kedi_v1_explanation_proto_rawDescGZIP() []byte {
 
 var file_kedi_v1_explanation_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_kedi_v1_explanation_proto_goTypes = []any{
-	(*Explanation)(nil),        // 0: kedi.v1.Explanation
-	(*Explanation_Call)(nil),   // 1: kedi.v1.Explanation.Call
-	(*Explanation_Agent)(nil),  // 2: kedi.v1.Explanation.Agent
-	(*Explanation_Origin)(nil), // 3: kedi.v1.Explanation.Origin
-	(*Explanation_Text)(nil),   // 4: kedi.v1.Explanation.Text
-	(*Explanation_Tool)(nil),   // 5: kedi.v1.Explanation.Tool
-	(*Explanation_Rule)(nil),   // 6: kedi.v1.Explanation.Rule
-	(*Position)(nil),           // 7: kedi.v1.Position
-	(Risk)(0),                  // 8: kedi.v1.Risk
-	(Policy)(0),                // 9: kedi.v1.Policy
+	(*Explanation)(nil),               // 0: kedi.v1.Explanation
+	(*Explanation_Call)(nil),          // 1: kedi.v1.Explanation.Call
+	(*Explanation_Agent)(nil),         // 2: kedi.v1.Explanation.Agent
+	(*Explanation_Origin)(nil),        // 3: kedi.v1.Explanation.Origin
+	(*Explanation_Text)(nil),          // 4: kedi.v1.Explanation.Text
+	(*Explanation_Tool)(nil),          // 5: kedi.v1.Explanation.Tool
+	(*Explanation_AppliedPolicy)(nil), // 6: kedi.v1.Explanation.AppliedPolicy
+	(*Position)(nil),                  // 7: kedi.v1.Position
+	(Risk)(0),                         // 8: kedi.v1.Risk
+	(Policy)(0),                       // 9: kedi.v1.Policy
 }
 var file_kedi_v1_explanation_proto_depIdxs = []int32{
 	1,  // 0: kedi.v1.Explanation.calls:type_name -> kedi.v1.Explanation.Call
@@ -689,10 +689,10 @@ var file_kedi_v1_explanation_proto_depIdxs = []int32{
 	7,  // 9: kedi.v1.Explanation.Origin.position:type_name -> kedi.v1.Position
 	3,  // 10: kedi.v1.Explanation.Text.origin:type_name -> kedi.v1.Explanation.Origin
 	8,  // 11: kedi.v1.Explanation.Tool.risk:type_name -> kedi.v1.Risk
-	6,  // 12: kedi.v1.Explanation.Tool.rules:type_name -> kedi.v1.Explanation.Rule
+	6,  // 12: kedi.v1.Explanation.Tool.policies:type_name -> kedi.v1.Explanation.AppliedPolicy
 	9,  // 13: kedi.v1.Explanation.Tool.at_most:type_name -> kedi.v1.Policy
-	9,  // 14: kedi.v1.Explanation.Rule.policy:type_name -> kedi.v1.Policy
-	3,  // 15: kedi.v1.Explanation.Rule.origin:type_name -> kedi.v1.Explanation.Origin
+	9,  // 14: kedi.v1.Explanation.AppliedPolicy.policy:type_name -> kedi.v1.Policy
+	3,  // 15: kedi.v1.Explanation.AppliedPolicy.origin:type_name -> kedi.v1.Explanation.Origin
 	16, // [16:16] is the sub-list for method output_type
 	16, // [16:16] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name

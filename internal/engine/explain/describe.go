@@ -12,7 +12,7 @@ import (
 )
 
 // agents describes a call under each variant, below the given ancestors.
-func (x *explainer) agents(variants []*variant, ancestors []Rule, depth int) (agents []Agent) {
+func (x *explainer) agents(variants []*variant, ancestors []Policy, depth int) (agents []Agent) {
 	for _, v := range variants {
 		if x.spend(1) {
 			agents = merge(agents, x.agent(v, ancestors, depth), strings.Join(v.when, " and "))
@@ -46,7 +46,7 @@ func settle(agents []Agent) []Agent {
 	return agents
 }
 
-func (x *explainer) agent(v *variant, ancestors []Rule, depth int) Agent {
+func (x *explainer) agent(v *variant, ancestors []Policy, depth int) Agent {
 	preview, err := x.look(v)
 	if err != nil {
 		failed := *v
@@ -122,7 +122,7 @@ func (x *explainer) tool(t *agent.Tool) Tool {
 	return tool
 }
 
-func (x *explainer) offer(v *variant, o *agent.Offer, ancestors []Rule) Tool {
+func (x *explainer) offer(v *variant, o *agent.Offer, ancestors []Policy) Tool {
 	tool := x.tool(o.Tool)
 	for _, owner := range o.Owners {
 		tool.Owners = append(tool.Owners, owner.Name)
@@ -131,12 +131,12 @@ func (x *explainer) offer(v *variant, o *agent.Offer, ancestors []Rule) Tool {
 		return x.judged(tool, true)
 	}
 
-	tool.Rules = slices.Clone(ancestors)
+	tool.Policies = slices.Clone(ancestors)
 	switch local := o.LocalPolicy(&v.state); {
 	case tool.Kind == "python":
-		tool.Rules = append(tool.Rules, Rule{Decider: "its own policy, or else " + x.localRule(local, o).String()})
+		tool.Policies = append(tool.Policies, Policy{Decider: "its own policy, or else " + x.localPolicy(local, o).String()})
 	case local != nil:
-		tool.Rules = append(tool.Rules, x.localRule(local, o))
+		tool.Policies = append(tool.Policies, x.localPolicy(local, o))
 	}
 	mayLoseOwner := v.regranted && o.Decider != nil && (o.Direct || len(o.Owners) > 1)
 	mayGainOwner := v.open || o.MCP && slices.ContainsFunc(v.preview.Tools, func(other *agent.Offer) bool {
@@ -145,26 +145,26 @@ func (x *explainer) offer(v *variant, o *agent.Offer, ancestors []Rule) Tool {
 	return x.judged(tool, o.Policy != nil || !mayLoseOwner && !mayGainOwner)
 }
 
-func (x *explainer) localRule(policy *approval.Policy, o *agent.Offer) Rule {
+func (x *explainer) localPolicy(policy *approval.Policy, o *agent.Offer) Policy {
 	switch {
 	case policy == nil:
-		return Rule{Decider: "the ancestors' alone"}
+		return Policy{Decider: "the ancestors' alone"}
 	case o.Policy != nil:
-		return x.rule(policy, "the tool")
+		return x.describePolicy(policy, "the tool")
 	case o.Decider != nil:
-		return x.rule(policy, "capability "+o.Decider.Name)
+		return x.describePolicy(policy, "capability "+o.Decider.Name)
 	default:
-		return x.rule(policy, "")
+		return x.describePolicy(policy, "")
 	}
 }
 
-// rule describes a policy, which a client gave to holder unless the source set it.
-func (x *explainer) rule(policy *approval.Policy, holder string) Rule {
+// describePolicy describes a policy, which a client gave to holder unless the source set it.
+func (x *explainer) describePolicy(policy *approval.Policy, holder string) Policy {
 	decider, _ := policy.Handler.(undecided)
-	return Rule{Verdict: policy.Verdict, Decider: string(decider), Origin: cmp.Or(x.policies[policy], Origin{Holder: holder})}
+	return Policy{Verdict: policy.Verdict, Decider: string(decider), Origin: cmp.Or(x.policies[policy], Origin{Holder: holder})}
 }
 
-func (r Rule) String() string { return cmp.Or(r.Decider, r.Verdict.String()) }
+func (p Policy) String() string { return cmp.Or(p.Decider, p.Verdict.String()) }
 
 // judged completes a tool with the most that the gate could grant it. If the local policy is not
 // firm, another may take its place.
@@ -172,10 +172,10 @@ func (x *explainer) judged(tool Tool, firm bool) Tool {
 	tool.AtMost, tool.Certain = approval.Allow, firm && tool.Risk != nil
 	// A call that turns out to be read-only is put to no policy.
 	risky := tool.Risk != nil && *tool.Risk > approval.ReadOnly
-	for _, rule := range tool.Rules {
-		x.grow(rule.Decider, rule.Holder, rule.Pos.File)
-		if risky && rule.Decider == "" && (firm || rule.Ancestor) {
-			tool.AtMost = min(tool.AtMost, rule.Verdict)
+	for _, policy := range tool.Policies {
+		x.grow(policy.Decider, policy.Holder, policy.Pos.File)
+		if risky && policy.Decider == "" && (firm || policy.Ancestor) {
+			tool.AtMost = min(tool.AtMost, policy.Verdict)
 		} else {
 			tool.Certain = false
 		}
@@ -189,13 +189,13 @@ func (x *explainer) judged(tool Tool, firm bool) Tool {
 }
 
 // subagent describes a child, which starts from nothing but the ceilings of its ancestors.
-func (x *explainer) subagent(parent *variant, preview *agent.Preview, child *agent.Child, ancestors []Rule, depth int) []Agent {
-	ceilings := []Rule{{Verdict: approval.Deny, Origin: Origin{Holder: "a parent with no policy"}}}
+func (x *explainer) subagent(parent *variant, preview *agent.Preview, child *agent.Child, ancestors []Policy, depth int) []Agent {
+	ceilings := []Policy{{Verdict: approval.Deny, Origin: Origin{Holder: "a parent with no policy"}}}
 	if parent.state.Policy != nil {
-		ceilings[0] = x.rule(parent.state.Policy, "")
+		ceilings[0] = x.describePolicy(parent.state.Policy, "")
 	}
 	if child.Decider != nil {
-		owner := x.rule(child.Decider.Policy, "capability "+child.Decider.Name)
+		owner := x.describePolicy(child.Decider.Policy, "capability "+child.Decider.Name)
 		if parent.open || parent.regranted {
 			owner.Decider = owner.String() + ", unless another capability takes its place"
 		}

@@ -92,15 +92,15 @@ type Tool struct {
 	Risk        *approval.Risk
 	RiskMayRise bool
 	AlwaysAsk   bool
-	// Rules must all agree to a risky call: those of a subagent's ancestors, and then the local one.
-	Rules []Rule
+	// Policies must all agree to a risky call: those of a subagent's ancestors, and then the local one.
+	Policies []Policy
 	// AtMost is the best that a call can hope for. If Certain, it is what every call gets.
 	AtMost  approval.Verdict
 	Certain bool
 }
 
-// A Rule is a policy.
-type Rule struct {
+// A Policy is one of those that decide a call.
+type Policy struct {
 	// Decider, if set, stands in for Verdict: it is who or what will decide.
 	Verdict approval.Verdict
 	Decider string

@@ -928,7 +928,7 @@ class Explanation(_message.Message):
         deferred: bool
         def __init__(self, text: _Optional[str] = ..., origin: _Optional[_Union[Explanation.Origin, _Mapping]] = ..., uncertain: _Optional[bool] = ..., deferred: _Optional[bool] = ...) -> None: ...
     class Tool(_message.Message):
-        __slots__ = ("name", "kind", "owners", "load_first", "risk", "risk_may_rise", "always_ask", "rules", "at_most", "certain")
+        __slots__ = ("name", "kind", "owners", "load_first", "risk", "risk_may_rise", "always_ask", "policies", "at_most", "certain")
         NAME_FIELD_NUMBER: _ClassVar[int]
         KIND_FIELD_NUMBER: _ClassVar[int]
         OWNERS_FIELD_NUMBER: _ClassVar[int]
@@ -936,7 +936,7 @@ class Explanation(_message.Message):
         RISK_FIELD_NUMBER: _ClassVar[int]
         RISK_MAY_RISE_FIELD_NUMBER: _ClassVar[int]
         ALWAYS_ASK_FIELD_NUMBER: _ClassVar[int]
-        RULES_FIELD_NUMBER: _ClassVar[int]
+        POLICIES_FIELD_NUMBER: _ClassVar[int]
         AT_MOST_FIELD_NUMBER: _ClassVar[int]
         CERTAIN_FIELD_NUMBER: _ClassVar[int]
         name: str
@@ -946,11 +946,11 @@ class Explanation(_message.Message):
         risk: Risk
         risk_may_rise: bool
         always_ask: bool
-        rules: _containers.RepeatedCompositeFieldContainer[Explanation.Rule]
+        policies: _containers.RepeatedCompositeFieldContainer[Explanation.AppliedPolicy]
         at_most: Policy
         certain: bool
-        def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., owners: _Optional[_Iterable[str]] = ..., load_first: _Optional[_Iterable[str]] = ..., risk: _Optional[_Union[Risk, str]] = ..., risk_may_rise: _Optional[bool] = ..., always_ask: _Optional[bool] = ..., rules: _Optional[_Iterable[_Union[Explanation.Rule, _Mapping]]] = ..., at_most: _Optional[_Union[Policy, str]] = ..., certain: _Optional[bool] = ...) -> None: ...
-    class Rule(_message.Message):
+        def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., owners: _Optional[_Iterable[str]] = ..., load_first: _Optional[_Iterable[str]] = ..., risk: _Optional[_Union[Risk, str]] = ..., risk_may_rise: _Optional[bool] = ..., always_ask: _Optional[bool] = ..., policies: _Optional[_Iterable[_Union[Explanation.AppliedPolicy, _Mapping]]] = ..., at_most: _Optional[_Union[Policy, str]] = ..., certain: _Optional[bool] = ...) -> None: ...
+    class AppliedPolicy(_message.Message):
         __slots__ = ("policy", "decider", "origin", "ancestor")
         POLICY_FIELD_NUMBER: _ClassVar[int]
         DECIDER_FIELD_NUMBER: _ClassVar[int]

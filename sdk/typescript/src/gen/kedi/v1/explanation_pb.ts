@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file kedi/v1/explanation.proto.
  */
 export const file_kedi_v1_explanation: GenFile = /*@__PURE__*/
-  fileDesc("ChlrZWRpL3YxL2V4cGxhbmF0aW9uLnByb3RvEgdrZWRpLnYxIpgICgtFeHBsYW5hdGlvbhIoCgVjYWxscxgBIAMoCzIZLmtlZGkudjEuRXhwbGFuYXRpb24uQ2FsbBIpCgZkaXJlY3QYAiADKAsyGS5rZWRpLnYxLkV4cGxhbmF0aW9uLlRvb2waeAoEQ2FsbBIjCghwb3NpdGlvbhgBIAEoCzIRLmtlZGkudjEuUG9zaXRpb24SDAoEa2luZBgCIAEoCRIRCglwcm9jZWR1cmUYAyABKAkSKgoGYWdlbnRzGAQgAygLMhoua2VkaS52MS5FeHBsYW5hdGlvbi5BZ2VudBqrAgoFQWdlbnQSDAoEbmFtZRgBIAEoCRISCgpsb2FkX2ZpcnN0GAIgAygJEgwKBHdoZW4YAyADKAkSKAoFbW9kZWwYBCABKAsyGS5rZWRpLnYxLkV4cGxhbmF0aW9uLlRleHQSEQoJZmFsbGJhY2tzGAUgAygJEi8KDGluc3RydWN0aW9ucxgGIAMoCzIZLmtlZGkudjEuRXhwbGFuYXRpb24uVGV4dBIoCgV0b29scxgHIAMoCzIZLmtlZGkudjEuRXhwbGFuYXRpb24uVG9vbBItCglzdWJhZ2VudHMYCCADKAsyGi5rZWRpLnYxLkV4cGxhbmF0aW9uLkFnZW50EisKCHVua25vd25zGAkgAygLMhkua2VkaS52MS5FeHBsYW5hdGlvbi5UZXh0Gj0KBk9yaWdpbhIOCgZob2xkZXIYASABKAkSIwoIcG9zaXRpb24YAiABKAsyES5rZWRpLnYxLlBvc2l0aW9uGmYKBFRleHQSDAoEdGV4dBgBIAEoCRIrCgZvcmlnaW4YAiABKAsyGy5rZWRpLnYxLkV4cGxhbmF0aW9uLk9yaWdpbhIRCgl1bmNlcnRhaW4YAyABKAgSEAoIZGVmZXJyZWQYBCABKAga6wEKBFRvb2wSDAoEbmFtZRgBIAEoCRIMCgRraW5kGAIgASgJEg4KBm93bmVycxgDIAMoCRISCgpsb2FkX2ZpcnN0GAQgAygJEhsKBHJpc2sYBSABKA4yDS5rZWRpLnYxLlJpc2sSFQoNcmlza19tYXlfcmlzZRgGIAEoCBISCgphbHdheXNfYXNrGAcgASgIEigKBXJ1bGVzGAggAygLMhkua2VkaS52MS5FeHBsYW5hdGlvbi5SdWxlEiAKB2F0X21vc3QYCSABKA4yDy5rZWRpLnYxLlBvbGljeRIPCgdjZXJ0YWluGAogASgIGncKBFJ1bGUSHwoGcG9saWN5GAEgASgOMg8ua2VkaS52MS5Qb2xpY3kSDwoHZGVjaWRlchgCIAEoCRIrCgZvcmlnaW4YAyABKAsyGy5rZWRpLnYxLkV4cGxhbmF0aW9uLk9yaWdpbhIQCghhbmNlc3RvchgEIAEoCEKTAQoXaW8uZ2l0aHViLmtlZGlkLmtlZGkudjFCEEV4cGxhbmF0aW9uUHJvdG9QAVopZ2l0aHViLmNvbS9rZWRpZC9rZWRpZC9nZW4va2VkaS92MTtrZWRpdjGiAgNLREmqAgdLZWRpLlYxygIHS2VkaVxWMeICE0tlZGlcVjFcR1BCTWV0YWRhdGHqAghLZWRpOjpWMWIGcHJvdG8z", [file_kedi_v1_approval, file_kedi_v1_failure]);
+  fileDesc("ChlrZWRpL3YxL2V4cGxhbmF0aW9uLnByb3RvEgdrZWRpLnYxIq4ICgtFeHBsYW5hdGlvbhIoCgVjYWxscxgBIAMoCzIZLmtlZGkudjEuRXhwbGFuYXRpb24uQ2FsbBIpCgZkaXJlY3QYAiADKAsyGS5rZWRpLnYxLkV4cGxhbmF0aW9uLlRvb2waeAoEQ2FsbBIjCghwb3NpdGlvbhgBIAEoCzIRLmtlZGkudjEuUG9zaXRpb24SDAoEa2luZBgCIAEoCRIRCglwcm9jZWR1cmUYAyABKAkSKgoGYWdlbnRzGAQgAygLMhoua2VkaS52MS5FeHBsYW5hdGlvbi5BZ2VudBqrAgoFQWdlbnQSDAoEbmFtZRgBIAEoCRISCgpsb2FkX2ZpcnN0GAIgAygJEgwKBHdoZW4YAyADKAkSKAoFbW9kZWwYBCABKAsyGS5rZWRpLnYxLkV4cGxhbmF0aW9uLlRleHQSEQoJZmFsbGJhY2tzGAUgAygJEi8KDGluc3RydWN0aW9ucxgGIAMoCzIZLmtlZGkudjEuRXhwbGFuYXRpb24uVGV4dBIoCgV0b29scxgHIAMoCzIZLmtlZGkudjEuRXhwbGFuYXRpb24uVG9vbBItCglzdWJhZ2VudHMYCCADKAsyGi5rZWRpLnYxLkV4cGxhbmF0aW9uLkFnZW50EisKCHVua25vd25zGAkgAygLMhkua2VkaS52MS5FeHBsYW5hdGlvbi5UZXh0Gj0KBk9yaWdpbhIOCgZob2xkZXIYASABKAkSIwoIcG9zaXRpb24YAiABKAsyES5rZWRpLnYxLlBvc2l0aW9uGmYKBFRleHQSDAoEdGV4dBgBIAEoCRIrCgZvcmlnaW4YAiABKAsyGy5rZWRpLnYxLkV4cGxhbmF0aW9uLk9yaWdpbhIRCgl1bmNlcnRhaW4YAyABKAgSEAoIZGVmZXJyZWQYBCABKAga9wEKBFRvb2wSDAoEbmFtZRgBIAEoCRIMCgRraW5kGAIgASgJEg4KBm93bmVycxgDIAMoCRISCgpsb2FkX2ZpcnN0GAQgAygJEhsKBHJpc2sYBSABKA4yDS5rZWRpLnYxLlJpc2sSFQoNcmlza19tYXlfcmlzZRgGIAEoCBISCgphbHdheXNfYXNrGAcgASgIEjQKCHBvbGljaWVzGAggAygLMiIua2VkaS52MS5FeHBsYW5hdGlvbi5BcHBsaWVkUG9saWN5EiAKB2F0X21vc3QYCSABKA4yDy5rZWRpLnYxLlBvbGljeRIPCgdjZXJ0YWluGAogASgIGoABCg1BcHBsaWVkUG9saWN5Eh8KBnBvbGljeRgBIAEoDjIPLmtlZGkudjEuUG9saWN5Eg8KB2RlY2lkZXIYAiABKAkSKwoGb3JpZ2luGAMgASgLMhsua2VkaS52MS5FeHBsYW5hdGlvbi5PcmlnaW4SEAoIYW5jZXN0b3IYBCABKAhCkwEKF2lvLmdpdGh1Yi5rZWRpZC5rZWRpLnYxQhBFeHBsYW5hdGlvblByb3RvUAFaKWdpdGh1Yi5jb20va2VkaWQva2VkaWQvZ2VuL2tlZGkvdjE7a2VkaXYxogIDS0RJqgIHS2VkaS5WMcoCB0tlZGlcVjHiAhNLZWRpXFYxXEdQQk1ldGFkYXRh6gIIS2VkaTo6VjFiBnByb3RvMw", [file_kedi_v1_approval, file_kedi_v1_failure]);
 
 /**
  * What the model calls of a run may do, found without running anything. Where only a run can tell,
@@ -293,9 +293,9 @@ export type Explanation_Tool = Message<"kedi.v1.Explanation.Tool"> & {
   /**
    * The policies that must all agree to a risky call: those of a subagent's ancestors, then the local one.
    *
-   * @generated from field: repeated kedi.v1.Explanation.Rule rules = 8;
+   * @generated from field: repeated kedi.v1.Explanation.AppliedPolicy policies = 8;
    */
-  rules: Explanation_Rule[];
+  policies: Explanation_AppliedPolicy[];
 
   /**
    * The most that a call can be granted. Always set.
@@ -320,11 +320,11 @@ export const Explanation_ToolSchema: GenMessage<Explanation_Tool> = /*@__PURE__*
   messageDesc(file_kedi_v1_explanation, 0, 4);
 
 /**
- * A policy.
+ * A policy as it applies to a tool.
  *
- * @generated from message kedi.v1.Explanation.Rule
+ * @generated from message kedi.v1.Explanation.AppliedPolicy
  */
-export type Explanation_Rule = Message<"kedi.v1.Explanation.Rule"> & {
+export type Explanation_AppliedPolicy = Message<"kedi.v1.Explanation.AppliedPolicy"> & {
   /**
    * What it says. Unspecified if there is a `decider`.
    *
@@ -355,9 +355,9 @@ export type Explanation_Rule = Message<"kedi.v1.Explanation.Rule"> & {
 };
 
 /**
- * Describes the message kedi.v1.Explanation.Rule.
- * Use `create(Explanation_RuleSchema)` to create a new message.
+ * Describes the message kedi.v1.Explanation.AppliedPolicy.
+ * Use `create(Explanation_AppliedPolicySchema)` to create a new message.
  */
-export const Explanation_RuleSchema: GenMessage<Explanation_Rule> = /*@__PURE__*/
+export const Explanation_AppliedPolicySchema: GenMessage<Explanation_AppliedPolicy> = /*@__PURE__*/
   messageDesc(file_kedi_v1_explanation, 0, 5);
 

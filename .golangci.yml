@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [live, mcp]
+  build-tags: [browser, clients, java, kube, live, mcp]
 
 linters:
   default: standard
@@ -21,7 +21,7 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Imports point down: client, daemon, console, server, toolsets and review, runs, store, adapters, engine, approval.
+    # Imports point down: see the map in docs/architecture.md.
     # Each rule keeps one package from those below it. Tests may wire up whatever they need.
     depguard:
       rules:
@@ -30,26 +30,33 @@ linters:
           deny:
             - { pkg: github.com/kedid/kedid/client, desc: the client is above the daemon }
         daemon:
-          files: ["**/internal/{console,server,toolsets,review,runs,store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{console,server,toolsets,review,webhook,runs,rules,quota,telemetry,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/daemon, desc: only the commands wire up a daemon }
         console:
-          files: ["**/internal/{server,toolsets,review,runs,store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{server,toolsets,review,webhook,runs,rules,quota,telemetry,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/console, desc: imports point down }
         server:
-          files: ["**/internal/{toolsets,review,runs,store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{toolsets,review,webhook,runs,rules,quota,telemetry,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/server, desc: imports point down }
         feeds:
-          files: ["**/internal/{runs,store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{runs,rules,quota,telemetry,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/toolsets, desc: imports point down }
             - { pkg: github.com/kedid/kedid/internal/review, desc: imports point down }
+            - { pkg: github.com/kedid/kedid/internal/webhook, desc: imports point down }
         runs:
-          files: ["**/internal/{store,adapters,engine,approval}/**", "!$test"]
+          files: ["**/internal/{rules,quota,telemetry,store,adapters,engine,approval}/**", "!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/runs, desc: imports point down }
+        operator:
+          files: ["**/internal/{store,adapters,engine,approval}/**", "!$test"]
+          deny:
+            - { pkg: github.com/kedid/kedid/internal/rules, desc: imports point down }
+            - { pkg: github.com/kedid/kedid/internal/quota, desc: imports point down }
+            - { pkg: github.com/kedid/kedid/internal/telemetry, desc: imports point down }
         store:
           files: ["**/internal/{adapters,engine,approval}/**", "!$test"]
           deny:
@@ -74,6 +81,7 @@ linters:
           files: ["!$test"]
           deny:
             - { pkg: github.com/kedid/kedid/internal/modeltest, desc: it is for tests }
+            - { pkg: github.com/kedid/kedid/internal/proctest, desc: it is for tests }
 
   exclusions:
     warn-unused: false

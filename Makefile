@@ -23,13 +23,15 @@ KUBE := .tools/kube-$(KUBERNETES_VERSION)
 # The Python is that of the Dockerfile.
 KUBE_PACKAGES := kubernetes-server=$(KUBERNETES_VERSION) etcd=3.4.16 kubernetes-helm=4.2.0 docker-compose=5.5.1 python=3.13
 
+RELEASED_API := proto/released.binpb
+
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .DELETE_ON_ERROR:
 .PHONY: build demo test test-mcp test-live chaos chaos-unfenced lint lint-go lint-proto lint-python lint-generated lint-platforms \
 	generate protos protodeps postgres tools clean
-.PHONY: dist test-dist test-kube test-java
+.PHONY: freeze-api dist test-dist test-kube test-java
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/kedid ./cmd/kedi
@@ -93,6 +95,11 @@ lint-go: $(TOOLS)/golangci-lint
 
 lint-proto: $(TOOLS)/buf protodeps
 	$(TOOLS)/buf lint
+	$(TOOLS)/buf breaking proto --against $(RELEASED_API) --exclude-imports
+
+# Run at each release, so that what it added to the API is kept too.
+freeze-api: lint-proto
+	$(TOOLS)/buf build proto --exclude-source-info --output $(RELEASED_API)
 
 lint-python: $(TOOLS)/ruff $(TOOLS)/mypy
 	$(TOOLS)/ruff check

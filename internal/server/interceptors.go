@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"buf.build/go/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	validation "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
@@ -25,15 +24,11 @@ import (
 //  3. Recovery, which turns a panic in a handler or in validation into such an error.
 //  4. Identity and roles, so that no work is done for a caller who may not ask for it.
 //  5. Validation of each message received, so that a handler sees only those that keep the rules.
+//     The program in a Start is checked by programOf, the one way to it.
 //  6. In a daemon with no store, refusal of the calls that need one.
-func interceptors(config Config) ([]grpc.ServerOption, error) {
+func interceptors(config Config, validator *validator) []grpc.ServerOption {
 	calls := callLog{config.Log, config.Telemetry.RecordContent}
 	log, door := config.Log, doorman{config.Authenticate, config.CredentialsChanged}
-	// One violation is enough to refuse a message, and a large one could hold millions.
-	validator, err := protovalidate.New(protovalidate.WithFailFast())
-	if err != nil {
-		return nil, err
-	}
 	recovered := recovery.WithRecoveryHandler(func(p any) error { return runs.Panicked(log, p) })
 	logged := []logging.Option{
 		logging.WithLogOnEvents(logging.FinishCall),
@@ -59,7 +54,7 @@ func interceptors(config Config) ([]grpc.ServerOption, error) {
 	if config.Store == nil {
 		options = append(options, grpc.ChainUnaryInterceptor(unaryWithoutStore), grpc.ChainStreamInterceptor(streamWithoutStore))
 	}
-	return options, nil
+	return options
 }
 
 func needsStore(method string) bool {

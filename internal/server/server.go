@@ -57,6 +57,7 @@ type Server struct {
 // A service is what the services share.
 type service struct {
 	Config
+	validator *validator
 	// serving ends when the daemon begins to stop.
 	serving context.Context //nolint:containedctx // It is the life of the server, and of no call.
 }
@@ -66,11 +67,11 @@ func New(config Config) (*Server, error) {
 	if config.Authenticate == nil {
 		config.Authenticate = anyone
 	}
-	options, err := interceptors(config)
+	validator, err := newValidator()
 	if err != nil {
 		return nil, fmt.Errorf("preparing the API's rules: %w", err)
 	}
-	options = append(options,
+	options := append(interceptors(config, validator),
 		grpc.Creds(config.Transport),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
@@ -85,7 +86,7 @@ func New(config Config) (*Server, error) {
 		grpc.WaitForHandlers(true),
 	)
 	s := &Server{Server: grpc.NewServer(options...), health: health.NewServer()}
-	shared := &service{Config: config}
+	shared := &service{Config: config, validator: validator}
 	shared.serving, s.stop = context.WithCancelCause(context.Background())
 	kediv1.RegisterProgramServiceServer(s, &programService{service: shared})
 	kediv1.RegisterRunServiceServer(s, &runService{service: shared})

@@ -22,19 +22,18 @@ import (
 
 // ephemeralSpec is for a run that stores nothing.
 func (s *service) ephemeralSpec(ctx context.Context, start *kediv1.Start) (runs.Spec, error) {
-	program, revision, err := s.programOf(ctx, start)
+	program, err := s.programOf(ctx, start)
 	if err != nil {
 		return runs.Spec{}, err
 	}
-	if toolsets.Used(program) || start.Conversation != "" {
+	if toolsets.Used(program.message) || start.Conversation != "" {
 		if s.Store == nil {
 			return runs.Spec{}, errNoStore
 		}
 		return runs.Spec{}, fault.New(invalidRequest,
 			"an ephemeral run has no toolsets and no conversation: use Run without ephemeral, or give Invoke a request_id")
 	}
-	source, err := sourceOf(program)
-	return specOf(ctx, start, revision, source), err
+	return specOf(ctx, start, program), nil
 }
 
 // durableRequest is for a run that is stored. If it finds that the start has been made before, it
@@ -52,12 +51,11 @@ func (s *service) durableRequest(ctx context.Context, start *kediv1.Start) (requ
 			}
 		}
 	}
-	program, revision, err := s.programOf(ctx, start)
-	if err != nil {
-		return request, "", err
+	program, err := s.programOf(ctx, start)
+	if err == nil && toolsets.Used(program.message) {
+		program.source, err = s.mergedSource(ctx, program.message)
 	}
-	source, err := s.mergedSource(ctx, program)
-	request.Spec = specOf(ctx, start, revision, source)
+	request.Spec = specOf(ctx, start, program)
 	return request, "", err
 }
 
@@ -70,12 +68,25 @@ func digestOf(start *kediv1.Start, caller string) (string, error) {
 	return hex.EncodeToString(digest[:]) + " " + caller, err
 }
 
-// programOf returns a Start's program, and its revision if it is a stored one.
-func (s *service) programOf(ctx context.Context, start *kediv1.Start) (*kediv1.Program, store.Revision, error) {
-	if name := start.GetStoredProgram(); name != "" {
-		return s.storedProgram(ctx, name)
+// A startProgram is the program that a Start carries or names.
+type startProgram struct {
+	message *kediv1.Program
+	source  runs.Source
+	// revision is set if it is a stored one.
+	revision store.Revision
+}
+
+// programOf returns a Start's program, if that keeps the API's rules.
+func (s *service) programOf(ctx context.Context, start *kediv1.Start) (p startProgram, err error) {
+	if p.message = start.GetProgram(); p.message == nil {
+		if p.message, p.revision, err = s.storedProgram(ctx, start.GetStoredProgram()); err != nil {
+			return p, err
+		}
 	}
-	return start.GetProgram(), store.Revision{}, nil
+	if p.source, err = sourceOf(p.message); err == nil && start.GetProgram() != nil {
+		err = s.validator.program(ctx, start, p.source.Digest)
+	}
+	return p, err
 }
 
 func (s *service) storedProgram(ctx context.Context, name string) (*kediv1.Program, store.Revision, error) {
@@ -121,12 +132,12 @@ func (s *service) compile(ctx context.Context, program *kediv1.Program) (*engine
 	return s.Runs.Compile(ctx, identity.FromContext(ctx).Tenant, source)
 }
 
-func specOf(ctx context.Context, start *kediv1.Start, revision store.Revision, source runs.Source) runs.Spec {
+func specOf(ctx context.Context, start *kediv1.Start, p startProgram) runs.Spec {
 	return runs.Spec{
 		Origin: runs.Origin{
-			Caller: identity.FromContext(ctx), Program: revision.Program, Revision: revision.Number, Subject: start.Subject, Labels: start.Labels,
+			Caller: identity.FromContext(ctx), Program: p.revision.Program, Revision: p.revision.Number, Subject: start.Subject, Labels: start.Labels,
 		},
-		Source: source,
+		Source: p.source,
 		Input: engine.Input{
 			Query:     start.Query,
 			Tests:     start.Tests,

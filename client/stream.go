@@ -27,17 +27,11 @@ func (r *run) follow(ctx context.Context, c *Client) (string, *Error) {
 	}
 	// The streams outlive ctx, so that the daemon can be told to cancel, and can say how the run ended.
 	streamCtx, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	var watchdog sync.WaitGroup
-	defer watchdog.Wait()
 	defer giveUp()
-	watchdog.Go(func() {
-		select {
-		case <-ctx.Done():
-			sleep(streamCtx.Done(), confirmation)
-			giveUp()
-		case <-streamCtx.Done():
-		}
-	})
+	defer context.AfterFunc(ctx, func() {
+		sleep(streamCtx.Done(), confirmation)
+		giveUp()
+	})()
 
 	outage := c.outage()
 	for {
@@ -75,8 +69,10 @@ func (r *run) stream(ctx, streamCtx context.Context, service kediv1.RunServiceCl
 		return nil, statusError(err)
 	}
 	r.reached = true
-	l, opening := &link{stream, make(chan *kediv1.RunRequest), streamCtx.Done(), hangUp}, r.opening()
-	sender.Go(func() { r.send(ctx, l, opening) })
+	l := &link{stream, make(chan *kediv1.RunRequest), streamCtx.Done(), hangUp}
+	if l.Send(r.opening()) == nil { // A stream's first message never waits for the other side.
+		sender.Go(func() { r.send(ctx, l) })
+	}
 
 	for {
 		event, err := stream.Recv()
@@ -114,10 +110,7 @@ func (r *run) opening() *kediv1.RunRequest {
 }
 
 // send stops at an error, which ends the stream and so is reported by Recv.
-func (r *run) send(ctx context.Context, l *link, opening *kediv1.RunRequest) {
-	if l.Send(opening) != nil {
-		return
-	}
+func (r *run) send(ctx context.Context, l *link) {
 	callerDone := r.caller.Done()
 	for ctx.Err() == nil {
 		if r.leaving() && r.settled() {

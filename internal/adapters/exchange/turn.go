@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
 )
@@ -49,9 +52,12 @@ func ReadWhole(response *http.Response, read func([]byte) error) (whole bool, er
 	return true, read(data)
 }
 
+// lenient reads as encoding/json does, but in one pass.
+var lenient = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+
 // Decode reads a reply, or an event of one.
 func (x *Exchange) Decode(data []byte, into any) error {
-	if json.Unmarshal(data, into) != nil {
+	if jsonv2.Unmarshal(data, into, lenient) != nil {
 		return Failf(fault.ModelFailed, "the reply is not in the API's form: %s", x.Quote(string(data)))
 	}
 	return nil

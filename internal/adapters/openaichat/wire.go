@@ -3,6 +3,9 @@ package openaichat
 import (
 	"encoding/json"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A chunk is an event of a stream, or a whole reply: a stream of one.
@@ -50,7 +53,7 @@ type content string
 
 func (c *content) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(c))
+		return unquote(data, (*string)(c))
 	}
 	var parts []struct{ Type, Text string }
 	err := json.Unmarshal(data, &parts)
@@ -69,8 +72,12 @@ type arguments string
 
 func (a *arguments) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' || data[0] == 'n' {
-		return json.Unmarshal(data, (*string)(a))
+		return unquote(data, (*string)(a))
 	}
 	*a = arguments(data)
 	return nil
+}
+
+func unquote(data []byte, text *string) error {
+	return jsonv2.Unmarshal(data, text, jsontext.AllowInvalidUTF8(true))
 }

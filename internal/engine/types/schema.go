@@ -56,7 +56,7 @@ type recordSchema struct {
 
 // object makes a dict of alternating keys and values.
 func object(pairs ...value.Value) *value.Dict {
-	d := &value.Dict{}
+	d := value.NewDict(len(pairs)/2 + 1) // Many get a constraint or a description.
 	for pair := range slices.Chunk(pairs, 2) {
 		d.Set(pair[0], pair[1])
 	}
@@ -64,7 +64,7 @@ func object(pairs ...value.Value) *value.Dict {
 }
 
 func merge(dicts ...*value.Dict) *value.Dict {
-	merged := &value.Dict{}
+	merged := value.NewDict(dicts[0].Len() + 1)
 	for _, d := range dicts {
 		for key, v := range d.All() {
 			merged.Set(key, v)

@@ -21,6 +21,12 @@ type Dict struct {
 	values []Value
 }
 
+// NewDict returns an empty Dict with room for n entries.
+func NewDict(n int) *Dict {
+	room := make([]Value, 2*n)
+	return &Dict{keys: keySet{list: room[:0:n]}, values: room[n:n]}
+}
+
 // Len returns the number of entries.
 func (d *Dict) Len() int {
 	if d == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/kedid/kedid/internal/daemon"
@@ -28,6 +29,12 @@ func serve(config daemon.Config) error {
 	defer stop()
 	// Once the daemon is draining, a second signal ends it at once.
 	context.AfterFunc(ctx, stop)
+
+	// With little live memory the collector would run dozens of times a second. It counts these
+	// bytes as live, and so waits for as much more garbage; they are never touched, and so never resident.
+	if os.Getenv("GOGC") == "" {
+		defer runtime.KeepAlive(make([]byte, 32<<20))
+	}
 
 	log := daemon.NewLogger(config.LogLevel)
 	if config.UnsafePython {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -156,7 +157,8 @@ func (in *Input) start(d *definition) (*kediv1.Start, error) {
 		start.Source = &kediv1.Start_StoredProgram{StoredProgram: d.stored}
 	}
 	if !in.Ephemeral {
-		start.RequestId = cmp.Or(in.RequestID, rand.Text())
+		// The daemon keeps these in an index, to whose end it is cheapest to add.
+		start.RequestId = cmp.Or(in.RequestID, strconv.FormatInt(time.Now().UnixMilli(), 36)+"-"+rand.Text())
 	} else if in.Detach {
 		return nil, errors.New("an ephemeral run cannot be detached from")
 	}

@@ -34,10 +34,10 @@ func (b *batch) empty() bool {
 
 // add implements sink.
 func (x *execution) add(body any) {
-	payload := encode(recordEvent(body))
+	event := storedEvent(time.Now(), body)
 	x.sequence++
-	x.batch.events = append(x.batch.events, store.Event{Time: time.Now(), Payload: payload})
-	x.batch.eventBytes += len(payload)
+	x.batch.events = append(x.batch.events, event)
+	x.batch.eventBytes += len(event.Payload)
 }
 
 // offer implements sink, for deltas.
@@ -114,7 +114,7 @@ func (x *execution) commit(c store.Commit) {
 	case state != store.Running:
 		x.cancel(errLeft)
 	case c.State != "":
-		x.holder.inbox.raise()
+		x.holder.inbox.Hint()
 	}
 }
 

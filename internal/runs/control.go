@@ -107,6 +107,11 @@ func (m *Manager) Decide(ctx context.Context, by identity.Identity, run string, 
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return store.Approval{}, err
 	}
+	if won && record.Verdict != store.Edited && slices.Equal(asked.Payload, row.Payload) {
+		record.Time = row.Answer.Time
+		asked.Decision = record
+		return asked, nil
+	}
 	now, err := s.Approval(ctx, run, string(id))
 	switch {
 	case err != nil:

@@ -36,11 +36,20 @@ func newDesk(s store.Tenant, run, who, process string, screen func([]store.Wait)
 	return &desk{store: s, scope: store.Scope{Run: run}, claimant: claimant, screen: screen, own: map[int64]bool{}}
 }
 
+// sawStart says that the stream came with its run, whose Started is the first event.
+func (d *desk) sawStart() {
+	if d != nil {
+		d.horizon = 1
+	}
+}
+
 // sort marks the requests among a feed's events that are not the caller's, which for a nil desk are
 // all. It returns those of the caller's whose events came no later than the sequence after.
 func (d *desk) sort(ctx context.Context, after int64, feed store.Feed, events []Event) (earlier []Event, err error) {
 	switch {
-	case d == nil || feed.State.Finished():
+	case d == nil:
+	case feed.State.Finished():
+		d.claimed = false // The run has no waits any more.
 	case feed.State == store.Stalled:
 		// The stream is about to end, and could take no result. If the run goes on after all, start over.
 		d.horizon = 0

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -50,13 +51,9 @@ type execution struct {
 func (h *holder) newExecution(stored *store.Replay) (*execution, error) {
 	m, row := h.manager, stored.Run
 	h.caller = row.Caller.Name
-	// A limit that is newer than the run has today's value.
-	spec := specRecord{Limits: m.config.Engine.Config().Limits}
+	spec, specErr := h.readSpec(row)
 	progress, err := decode[progressRecord](row.Usage)
-	if err == nil {
-		err = decodeOver(row.Spec, &spec)
-	}
-	if err != nil && row.Cancel == nil {
+	if err = cmp.Or(err, specErr); err != nil && row.Cancel == nil {
 		return nil, err
 	}
 	x := &execution{
@@ -69,6 +66,16 @@ func (h *holder) newExecution(stored *store.Replay) (*execution, error) {
 	x.spec.Origin = originOf(row)
 	x.observe(row.Conversation)
 	return x, nil
+}
+
+func (h *holder) readSpec(row store.Run) (specRecord, error) {
+	if h.spec != nil {
+		return *h.spec, nil
+	}
+	// A limit that is newer than the run has today's value.
+	spec := specRecord{Limits: h.manager.config.Engine.Config().Limits}
+	err := decodeOver(row.Spec, &spec)
+	return spec, err
 }
 
 // deadline is zero if the run has none.

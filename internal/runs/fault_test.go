@@ -42,7 +42,7 @@ func TestAZombieChangesNothing(t *testing.T) {
 		zombie := NewManager(configured(Config{Store: r.store.Store, Models: provider}))
 		leases := make(chan store.Lease, 10)
 		zombie.probe = func(x *execution) {
-			x.holder.unsubscribe() // A frozen replica hears nothing.
+			x.holder.inbox.Close() // A frozen replica hears nothing.
 			leases <- x.holder.lease
 		}
 		run := must(zombie.Start(t.Context(), requestFor(t, shop("[answer] << Hello.\n> show: <answer>\n= `look()`\n")))).ID

@@ -31,12 +31,12 @@ type holder struct {
 	lease   store.Lease
 	// tenant is the run's, and caller who started it, once it has been loaded.
 	tenant, caller string
+	// spec is set if the run was started here, and so need not be decoded.
+	spec *specRecord
 	// commits counts those that have been made under the lease.
 	commits  int64
 	stumbles int
-	// inbox is raised when the run may have an answer or a cancel, or have lost its lease.
-	inbox       signal
-	unsubscribe func()
+	inbox    *store.Listener
 }
 
 // Resume implements store.Runner.
@@ -58,13 +58,11 @@ func (m *Manager) newHolder(tenant, run string, needsRoom bool) *holder {
 	}
 	m.places.Add(tenant, 1)
 	m.holders.Add(1)
-	h := &holder{manager: m, store: m.config.Store, tenant: tenant, inbox: newSignal()}
-	h.unsubscribe = h.store.Subscribe(store.InboxTopic(run), func([]byte) { h.inbox.raise() })
-	return h
+	return &holder{manager: m, store: m.config.Store, tenant: tenant, inbox: m.config.Store.Listen(run)}
 }
 
 func (h *holder) close() {
-	h.unsubscribe()
+	h.inbox.Close()
 	m := h.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -16,11 +16,11 @@ func (x *execution) listen() {
 	h := x.holder
 	for {
 		select {
-		case <-h.inbox:
+		case <-h.inbox.Ready():
 		case <-x.ctx.Done():
 			return
 		}
-		inbox, err := fetch(x.ctx, func() (store.Inbox, error) { return h.store.Inbox(x.ctx, h.lease) })
+		inbox, err := fetch(x.ctx, func() (store.Inbox, error) { return h.inbox.Inbox(x.ctx, h.lease) })
 		switch {
 		case err != nil:
 			x.cancel(err)
@@ -98,7 +98,7 @@ func (x *execution) expire(w *wait) {
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
-		x.holder.inbox.raise()
+		x.holder.inbox.Hint()
 		return err
 	})
 }

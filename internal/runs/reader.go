@@ -11,8 +11,11 @@ import (
 	"github.com/kedid/kedid/internal/store"
 )
 
-// maxAsides is how many unnumbered events wait for a slow reader before more are lost.
-const maxAsides = 1024
+// These are how many unnumbered events wait for a slow reader before more are lost.
+const (
+	maxAsides           = 64
+	maxAsidesWithDeltas = 1024
+)
 
 // A Reading says how to read a durable run.
 type Reading struct {
@@ -35,7 +38,7 @@ type Reader struct {
 	desk   *desk
 	hungUp atomic.Bool
 
-	hints signal
+	tail *store.Tail
 	// asides holds the unnumbered events. Deltas stay encoded, since they arrive on the store's time.
 	asides chan any
 	// answered holds the model requests whose replies have been sent, and whose deltas are stale.
@@ -50,9 +53,11 @@ func (m *Manager) Read(by identity.Identity, run string, reading Reading) (*Read
 		return nil, err
 	}
 	s := m.config.Store
-	r := &Reader{manager: m, store: m.tenant(by), by: by, run: run, after: reading.After, hints: newSignal(), asides: make(chan any, maxAsides)}
-	r.stops = append(r.stops, s.Subscribe(store.EventsTopic(run), func([]byte) { r.hints.raise() }))
+	r := &Reader{manager: m, store: m.tenant(by), by: by, run: run, after: reading.After, asides: make(chan any, maxAsides)}
+	r.tail = r.store.Tail(run)
+	r.stops = append(r.stops, r.tail.Close)
 	if reading.Deltas {
+		r.asides = make(chan any, maxAsidesWithDeltas)
 		r.answered = map[Attempt]bool{}
 		r.stops = append(r.stops, s.Subscribe(store.DeltasTopic(run), func(message []byte) {
 			if message != nil {
@@ -64,7 +69,7 @@ func (m *Manager) Read(by identity.Identity, run string, reading Reading) (*Read
 		d := newDesk(r.store, run, by.Name, reading.Process, m.Screen)
 		r.desk, r.stops = d, append(r.stops, s.Subscribe(store.CallerTopic(run), func([]byte) {
 			d.unsure.Store(true)
-			r.hints.raise()
+			r.tail.Hint()
 		}))
 	}
 	return r, nil
@@ -86,7 +91,7 @@ func (r *Reader) Tell(body any) {
 // It is safe for concurrent use.
 func (r *Reader) HangUp() {
 	r.hungUp.Store(true)
-	r.hints.raise()
+	r.tail.Hint()
 }
 
 // Close ends the reader, after Follow has returned. What its process was given and has not answered
@@ -121,7 +126,7 @@ func (r *Reader) Follow(ctx context.Context, send func(Event) error) (Result, er
 		return send(e)
 	}
 	for {
-		feed, err := fetch(ctx, func() (store.Feed, error) { return r.store.Events(ctx, r.run, r.after) })
+		feed, err := fetch(ctx, func() (store.Feed, error) { return r.tail.Events(ctx, r.after) })
 		if err == nil && r.after > feed.LastEvent {
 			err = fault.New(OutOfRange, "the run has no event %d: its last is %d", r.after, feed.LastEvent)
 		}
@@ -156,11 +161,10 @@ func errMoved() error {
 func (r *Reader) forward(ctx context.Context, feed store.Feed, send func(Event) error) error {
 	events := make([]Event, len(feed.Events))
 	for i, stored := range feed.Events {
-		record, err := decode[*eventRecord](stored.Payload)
-		if err != nil {
+		var err error
+		if events[i], err = readEvent(stored); err != nil {
 			return err
 		}
-		events[i] = Event{Sequence: stored.Sequence, Time: stored.Time, Body: record.body()}
 	}
 	if r.hungUp.Load() {
 		r.closeDesk()
@@ -192,7 +196,7 @@ func (r *Reader) forward(ctx context.Context, feed store.Feed, send func(Event) 
 func (r *Reader) idle(ctx context.Context, send func(Event) error) error {
 	for {
 		select {
-		case <-r.hints:
+		case <-r.tail.Ready():
 			return nil
 		case body := <-r.asides:
 			if err := r.sendAside(body, send); err != nil {

@@ -4,6 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/fault"
 )
@@ -16,6 +20,9 @@ import (
 
 // recordVersion rises only when a release could misread what the next one writes.
 const recordVersion = 1
+
+// decoding has the faster decoder read what encoding/json writes.
+var decoding = jsonv2.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 type envelope[R any] struct {
 	Version int `json:"v"`
@@ -42,7 +49,7 @@ func decodeOver[R any](data []byte, record *R) error {
 		return nil
 	}
 	e := envelope[*R]{Record: record}
-	err := json.Unmarshal(data, &e)
+	err := jsonv2.Unmarshal(data, &e, decoding)
 	switch {
 	case e.Version > recordVersion:
 		return fault.New(Internal, "a newer kedid stored this run, in version %d of the format", e.Version)

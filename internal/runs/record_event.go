@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/store"
 )
 
 // An eventRecord has one of its fields.
@@ -121,6 +123,24 @@ type toolOutcomeRecord struct {
 	Tool     string           `json:"tool"`
 	State    effect.ToolState `json:"state"`
 	Detail   string           `json:"detail,omitempty"`
+}
+
+func storedEvent(at time.Time, body any) store.Event {
+	record := recordEvent(body)
+	event := store.Event{Time: at, Payload: encode(record)}
+	// Invalid UTF-8 is not read back as it was, and every reader must get the same.
+	if !bytes.Contains(event.Payload, []byte(`\ufffd`)) {
+		event.Decoded = record
+	}
+	return event
+}
+
+func readEvent(stored store.Event) (_ Event, err error) {
+	record, ok := stored.Decoded.(*eventRecord)
+	if !ok {
+		record, err = decode[*eventRecord](stored.Payload)
+	}
+	return Event{Sequence: stored.Sequence, Time: stored.Time, Body: record.body()}, err
 }
 
 func recordEvent(body any) *eventRecord {

@@ -38,6 +38,7 @@ func (m *Manager) StartReading(ctx context.Context, request Request, reading Rea
 	}
 	run, err := m.start(ctx, reader.run, request)
 	if err == nil && run.ID == reader.run {
+		reader.desk.sawStart()
 		return reader, nil
 	}
 	reader.Close()
@@ -87,7 +88,7 @@ func (m *Manager) create(ctx context.Context, id string, request Request) (store
 	spec.Start, spec.Seed, spec.NoCaller = time.Now().UTC(), rand.Uint64(), request.NoCaller
 	spec.Limits, spec.Parallel, spec.DefaultModel = config.Limits, config.Parallel, m.config.DefaultModel
 
-	first := &store.Commit{Events: []store.Event{{Time: spec.Start, Payload: encode(recordEvent(Started{program.Warnings}))}}}
+	first := &store.Commit{Events: []store.Event{storedEvent(spec.Start, Started{program.Warnings})}}
 	h := m.newHolder(origin.Caller.Tenant, id, true)
 	if h == nil {
 		if err := m.mayQueue(ctx, origin.Caller); err != nil {
@@ -109,7 +110,7 @@ func (m *Manager) create(ctx context.Context, id string, request Request) (store
 	case err != nil || lease == (store.Lease{}):
 		h.close()
 	default:
-		h.lease, h.commits = lease, 1
+		h.lease, h.commits, h.spec = lease, 1, &spec
 		go h.hold(&store.Replay{Run: run})
 	}
 	return run, err

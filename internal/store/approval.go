@@ -137,15 +137,13 @@ func (tn Tenant) Approvals(ctx context.Context, filter ApprovalFilter, page Page
 const maxPageBytes = 4 << 20
 
 func (t *tx) openApproval(tenant, run string, w *Wait, created time.Time) {
-	var first time.Time
-	t.get(`INSERT INTO approvals (run, slot, id, place, tool, file, line, col, create_time, expire_time, arguments, payload, tenant, verdict)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 'pending')
-		ON CONFLICT (run, slot) DO UPDATE SET expire_time = $10, arguments = $11, payload = $12,
-			verdict = 'pending', who = '', reason = '', edit = NULL, decide_time = 0
-		RETURNING create_time`,
-		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload, tenant)(&first)
-	if micros(first) == micros(created) {
+	if t.exec(`INSERT INTO approvals (run, slot, id, place, tool, file, line, col, create_time, expire_time, arguments, payload, tenant, verdict)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 'pending') ON CONFLICT DO NOTHING`,
+		run, slot(w.Key), w.Key, place(run, w.Key, created), w.Target, w.File, w.Line, w.Column, created, w.DueTime, w.Arguments, w.Payload, tenant) {
 		t.announce(noticeJob{tenant, run, w.Key})
+	} else {
+		t.exec(`UPDATE approvals SET expire_time = $3, arguments = $4, payload = $5, verdict = 'pending', who = '', reason = '', edit = NULL, decide_time = 0
+			WHERE run = $1 AND slot = $2`, run, slot(w.Key), w.DueTime, w.Arguments, w.Payload)
 	}
 	t.tellReviewers(tenant, run)
 }

@@ -28,28 +28,31 @@ type Scope struct {
 	Schemas []string
 }
 
-// Claim gives c up to limit waits, oldest first, that have no claim or answer, are not past their
-// DueTime, and whose run has no Cancel. A wait is claimed once, for good. After ErrUnavailable, call
-// Reclaim to learn what was claimed.
+// Claim gives c up to limit waits that have no claim or answer, are not past their DueTime, and whose
+// run has no Cancel. Of a toolset's it picks the oldest, and it returns any oldest first. A wait is
+// claimed once, for good. After ErrUnavailable, call Reclaim to learn what was claimed.
 func (tn Tenant) Claim(ctx context.Context, c Claimant, scope Scope, limit int) ([]Wait, error) {
 	if err := c.check(); err != nil || limit <= 0 || scope.Toolset != "" && len(scope.Schemas) == 0 {
 		return nil, err
 	}
 	return written(ctx, tn.store, scope.Run, func(t *tx) ([]Wait, error) {
 		var p params
-		claim := p.add(c.Who, c.Host, c.Stream, t.replica)
-		pick := `SELECT run, slot FROM waits WHERE host = '' AND cause = '' AND tenant = ` + p.add(tn.name) + ` AND ` + scope.condition(&p) + `
+		query := selectWaits + `host = '' AND cause = '' AND tenant = ` + p.add(tn.name) + ` AND ` + scope.condition(&p) + `
 			AND (due_time = 0 OR due_time > ` + p.add(now()) + `)
 			AND (SELECT cancel IS NULL FROM runs r WHERE r.id = run)`
 		lock := t.dialect.forUpdate
 		if scope.Toolset != "" {
-			pick += ` AND tool_schema IN (` + p.add(anys(scope.Schemas)...) + `)`
+			query += ` AND tool_schema IN (` + p.add(anys(scope.Schemas)...) + `) ORDER BY create_time`
 			lock = t.dialect.skipLocked
 		}
-		pick += ` ORDER BY create_time LIMIT ` + p.add(limit) + lock
-		return oldestFirst(all(&t.session, scanWait, `WITH picked AS MATERIALIZED (`+pick+`)
-			UPDATE waits SET (who, host, stream, replica) = (`+claim+`)
-			WHERE (run, slot) IN (SELECT run, slot FROM picked) RETURNING `+waitColumns, p...)), nil
+		query += ` LIMIT ` + p.add(limit) + lock
+		waits := all(&t.session, scanWait, query, p...)
+		for i, w := range waits {
+			t.exec(`UPDATE waits SET who = $3, host = $4, stream = $5, replica = $6 WHERE run = $1 AND slot = $2`,
+				w.Run, slot(w.ID), c.Who, c.Host, c.Stream, t.replica)
+			waits[i].Claimant = c
+		}
+		return oldestFirst(waits), nil
 	})
 }
 

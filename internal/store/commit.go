@@ -30,8 +30,6 @@ type Commit struct {
 	// Forbidden adds the records of calls that no one was asked about. Each has an ID, a Tool, a
 	// Payload, a CreateTime and the Reason of its Decision.
 	Forbidden []Approval
-	// Errors sets the LastError of waits, by ID.
-	Errors map[string]string
 	// Usage, Status and Outcome replace the run's, unless they are empty.
 	Usage, Status, Outcome []byte
 
@@ -75,37 +73,62 @@ func (c *Commit) check() error {
 	return nil
 }
 
+// A head is what a commit needs to know of its run, as that was before.
+type head struct {
+	tenant, conversation string
+	lastEntry, lastEvent int64
+	cancel               *Cancel
+}
+
 func (t *tx) commit(c *Commit, at time.Time) (State, error) {
-	// The first statement is the fence, and locks the run. Most commits need no second for its row.
-	run, state, ending := c.Lease.Run, Running, ""
-	if c.State.Finished() {
-		state, ending = c.State, `, state = '`+string(c.State)+`', replica = '', end_time = $9`
-	}
-	var (
-		lastEntry, lastEvent int64
-		cancel               *Cancel
-		tenant, conversation string
-	)
-	if !t.get(`UPDATE runs SET last_commit = $3, last_entry = last_entry + $4, last_event = last_event + $5,
-			takeovers = CASE WHEN $4 > 0 THEN 0 ELSE takeovers END, usage = coalesce($6, usage),
-			status = coalesce($7, status), outcome = coalesce($8, outcome), update_time = $9`+ending+`
-		WHERE id = $1 AND epoch = $2 AND replica <> '' AND last_commit < $3
-		RETURNING last_entry, last_event, cancel, tenant, conversation`,
-		run, c.Lease.Epoch, c.Number, len(c.Entries), len(c.Events), c.Usage, c.Status, c.Outcome, at,
-	)(&lastEntry, &lastEvent, &cancel, &tenant, &conversation) {
+	// This is the fence, and locks the run.
+	var h head
+	if !t.get(`SELECT tenant, conversation, last_entry, last_event, cancel FROM runs
+		WHERE id = $1 AND epoch = $2 AND replica <> '' AND last_commit < $3`+t.dialect.forUpdate, c.Lease.Run, c.Lease.Epoch, c.Number,
+	)(&h.tenant, &h.conversation, &h.lastEntry, &h.lastEvent, &h.cancel) {
 		return t.committed(c)
 	}
+	// To set a column is to rewrite its indexes, so only the last commit names these.
+	var ending string
+	if c.State.Finished() {
+		ending = `, state = '` + string(c.State) + `', replica = '', end_time = $8`
+	}
+	t.exec(`UPDATE runs SET last_commit = $2, last_entry = last_entry + $3, last_event = last_event + $4,
+		takeovers = CASE WHEN $3 > 0 THEN 0 ELSE takeovers END, usage = coalesce($5, usage),
+		status = coalesce($6, status), outcome = coalesce($7, outcome), update_time = $8`+ending+` WHERE id = $1`,
+		c.Lease.Run, c.Number, len(c.Entries), len(c.Events), c.Usage, c.Status, c.Outcome, at)
+	return t.extend(h, c, at), nil
+}
+
+// extend makes the rest of a commit that the run's row already shows, and returns the run's state.
+func (t *tx) extend(h head, c *Commit, at time.Time) State {
+	run, events := c.Lease.Run, packEvents(c.Events)
+	feed := Feed{State: c.State, LastEvent: h.lastEvent + int64(len(c.Events))}
 	if len(c.Entries)+len(c.Events) > 0 {
 		t.exec(`INSERT INTO commits (run, last_event, last_entry, events, entries) VALUES ($1, $2, $3, $4, $5)`,
-			run, lastEvent, lastEntry, packEvents(c.Events), pack(c.Entries...))
+			run, feed.LastEvent, h.lastEntry+int64(len(c.Entries)), events, pack(c.Entries...))
 	}
-	if len(c.Events) > 0 || c.State != "" {
-		t.tell(EventsTopic(run))
+	t.changeWaits(h.tenant, c, at)
+	if c.State.Finished() {
+		t.endTurn(h.tenant, h.conversation, c)
+	} else {
+		feed.State = t.letGo(c, h.cancel != nil)
 	}
 
-	if !state.Finished() {
+	if len(c.Events) > 0 {
+		feed.Events = numbered(c.Events, h.lastEvent)
+		t.tellNews(EventsTopic(run), appended{h.tenant, feed}, len(events))
+	} else if c.State != "" {
+		t.tell(EventsTopic(run))
+	}
+	return feed.State
+}
+
+func (t *tx) changeWaits(tenant string, c *Commit, at time.Time) {
+	run := c.Lease.Run
+	if !c.State.Finished() {
 		for _, id := range c.Close {
-			t.closeWaits(`run = $1 AND slot = $2`, run, slot(id))
+			t.closeWait(run, id)
 		}
 	}
 	for i := range c.Forbidden {
@@ -115,15 +138,9 @@ func (t *tx) commit(c *Commit, at time.Time) (State, error) {
 		// In the order given, even where the clock stands still.
 		t.openWait(tenant, run, &c.Open[i], at.Add(time.Duration(i)*time.Microsecond))
 	}
-	if state.Finished() {
+	if c.State.Finished() {
 		t.closeWaits(`run = $1`, run)
-		t.endTurn(tenant, conversation, c)
-		return state, nil
 	}
-	for id, text := range c.Errors {
-		t.exec(`UPDATE waits SET last_error = $3 WHERE run = $1 AND slot = $2`, run, slot(id), text)
-	}
-	return t.letGo(c, cancel != nil), nil
 }
 
 // committed returns what became of a commit that did not pass the fence: it may have been made before.

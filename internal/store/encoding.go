@@ -61,7 +61,11 @@ func checkNames(names ...string) error {
 
 // pack puts each item after its length. No items give nil.
 func pack[T ~string | ~[]byte](items ...T) []byte {
-	var b []byte
+	size := 0
+	for _, item := range items {
+		size += binary.MaxVarintLen32 + len(item)
+	}
+	b := slices.Grow([]byte(nil), size)
 	for _, item := range items {
 		b = append(binary.AppendUvarint(b, uint64(len(item))), item...)
 	}

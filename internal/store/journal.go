@@ -13,6 +13,8 @@ type Event struct {
 	Sequence int64
 	Time     time.Time
 	Payload  []byte
+	// Decoded is not stored. It may reach a Tail on the same replica, and spare that the decoding.
+	Decoded any
 }
 
 // A Replay is what a holder needs to go on with a run, but for its Source and Conversation.
@@ -86,6 +88,15 @@ func (tn Tenant) Events(ctx context.Context, run string, after int64) (Feed, err
 }
 
 const maxFeedBytes = 1 << 20
+
+// numbered returns events as they would be read back, given the sequence before the first.
+func numbered(events []Event, after int64) []Event {
+	events = slices.Clone(events)
+	for i := range events {
+		events[i].Sequence, events[i].Time = after+int64(i+1), fromMicros(micros(events[i].Time))
+	}
+	return events
+}
 
 func packEvents(events []Event) []byte {
 	items := make([][]byte, 0, 2*len(events))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -47,7 +48,10 @@ const MaxMessage = 4096
 // Subscribe calls f with nil for each hint, and with each published message, until stop is called.
 // f may be called concurrently and just after stop. It must not block, or call the Store.
 func (s *Store) Subscribe(topic Topic, f func(message []byte)) (stop func()) {
-	h := &s.hub
+	return s.hub.subscribe(topic, func(h hint) { f(h.message) })
+}
+
+func (h *hub) subscribe(topic Topic, f func(hint)) (stop func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.subscribers == nil {
@@ -84,13 +88,13 @@ func (s *Store) Watch(topics ...Topic) (hints <-chan struct{}, stop func()) {
 // Publish sends a message, which must not change afterwards, to a topic's subscribers. It returns
 // at once. Messages keep their order, but may be lost on the way to other replicas.
 func (s *Store) Publish(topic Topic, message []byte) {
-	s.hub.publish(topic, message)
+	s.hub.publish(hint{topic: topic, message: message})
 }
 
 // everyTopic reaches all subscribers.
 const everyTopic Topic = "*"
 
-type subscriber struct{ tell func([]byte) }
+type subscriber struct{ tell func(hint) }
 
 // A hub knows this replica's subscribers.
 type hub struct {
@@ -100,40 +104,45 @@ type hub struct {
 	subscribers map[Topic]map[*subscriber]struct{}
 }
 
-// A hint may say what it is about, so that subscribers need not look at everything.
+// A hint is what subscribers are told.
 type hint struct {
 	topic Topic
-	about string
+	// message may say what it is about, so that they need not look at everything.
+	message []byte
+	// news is for a mailbox on this replica.
+	news any
 }
 
-func (h *hub) hint(hints ...hint) {
-	slices.SortFunc(hints, func(a, b hint) int { return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.about, b.about)) })
-	for _, hint := range slices.Compact(hints) {
-		h.publish(hint.topic, []byte(hint.about))
+// publishAll leaves out repeats, and keeps the order of each topic's news.
+func (h *hub) publishAll(hints []hint) {
+	order := func(a, b hint) int { return cmp.Or(cmp.Compare(a.topic, b.topic), bytes.Compare(a.message, b.message)) }
+	slices.SortStableFunc(hints, order)
+	for _, hint := range slices.CompactFunc(hints, func(a, b hint) bool { return a.news == nil && b.news == nil && order(a, b) == 0 }) {
+		h.publish(hint)
 	}
 }
 
-func (h *hub) publish(topic Topic, message []byte) {
+func (h *hub) publish(hint hint) {
 	if h.relay != nil {
-		h.relay.add(topic, message)
+		h.relay.add(hint.topic, hint.message)
 	}
-	h.deliver(topic, message)
+	h.deliver(hint)
 }
 
-func (h *hub) deliver(topic Topic, message []byte) {
-	if len(message) == 0 {
-		message = nil
+func (h *hub) deliver(hint hint) {
+	if len(hint.message) == 0 {
+		hint.message = nil
 	}
 	// Subscribers are told outside the lock, since they may take one that is held around a stop.
 	h.mu.RLock()
-	told := slices.Collect(maps.Keys(h.subscribers[topic]))
-	if topic == everyTopic {
+	told := slices.Collect(maps.Keys(h.subscribers[hint.topic]))
+	if hint.topic == everyTopic {
 		for _, subscribers := range h.subscribers {
 			told = slices.AppendSeq(told, maps.Keys(subscribers))
 		}
 	}
 	h.mu.RUnlock()
 	for _, sub := range told {
-		sub.tell(message)
+		sub.tell(hint)
 	}
 }

@@ -80,7 +80,7 @@ func (s *Store) startRelay(ctx context.Context, config pgx.ConnConfig) error {
 				}
 				conn, err = listen(ctx, &config)
 			}
-			s.hub.deliver(everyTopic, nil)
+			s.hub.deliver(hint{topic: everyTopic})
 		}
 	})
 	return nil
@@ -154,6 +154,6 @@ func (s *Store) deliverRelayed(payload string) {
 		return
 	}
 	for item := range slices.Chunk(items, 2) {
-		s.hub.deliver(Topic(item[0]), item[1])
+		s.hub.deliver(hint{topic: Topic(item[0]), message: item[1]})
 	}
 }

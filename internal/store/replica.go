@@ -50,7 +50,7 @@ func (s *Store) join(ctx context.Context) error {
 	return s.write(ctx, "", func(t *tx) error {
 		t.exec(`INSERT INTO replicas (id, beat_time) VALUES ($1, `+t.dialect.clock+`) ON CONFLICT DO NOTHING`, t.replica)
 		t.exec(`UPDATE waits SET detach_time = 0 WHERE detach_time > 0 AND cause = '' AND replica = $1`, t.replica)
-		t.after = append(t.after, func() { t.hub.deliver(everyTopic, nil) })
+		t.after = append(t.after, func() { t.hub.deliver(hint{topic: everyTopic}) })
 		return nil
 	})
 }
@@ -100,7 +100,7 @@ func (s *Store) takeOver(ctx context.Context) error {
 			WHERE application_name = $1 AND usename = current_user AND xact_start IS NOT NULL`, applicationPrefix+replica)
 	}
 	if len(dead) > 0 {
-		s.hub.publish(everyTopic, nil)
+		s.hub.publish(hint{topic: everyTopic})
 	}
 	if s.untilSearch--; s.untilSearch < 0 {
 		if err := s.adoptOrphans(ctx); err != nil {

@@ -138,11 +138,27 @@ func (tn Tenant) CreateRun(ctx context.Context, n NewRun) (Run, Lease, error) {
 
 func (t *tx) createRun(n *NewRun) (Run, Lease, error) {
 	tenant, g, created := n.Caller.Tenant, newGrant(n.ID, 1), now()
-	if !t.exec(`INSERT INTO runs (id, state, replica, epoch, ticket, request_id, request_digest, source, program, revision,
-			query, subject, labels, conversation, create_time, update_time, tenant, caller)
-		VALUES ($1, 'running', $2, 1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $13, $14, $15) ON CONFLICT DO NOTHING`,
-		n.ID, t.replica, g.ticket, n.RequestID, n.RequestDigest, n.Source.Digest, n.Program, n.Revision,
-		n.Query, n.Subject, n.Labels, n.Conversation, created, tenant, n.Caller) {
+	var first Commit
+	if n.First != nil {
+		first = *n.First
+		first.Number = 1
+	}
+	first.Lease = g.Lease
+	run := Run{
+		ID: n.ID, Caller: n.Caller, State: Running, Replica: t.replica, RequestID: n.RequestID, Source: n.Source.Digest,
+		Program: n.Program, Revision: n.Revision, Query: n.Query, Subject: n.Subject, Labels: n.Labels,
+		Conversation: n.Conversation, Spec: n.Spec, CreateTime: created, UpdateTime: created,
+		Usage: first.Usage, Status: first.Status, Outcome: first.Outcome, LastEntry: int64(len(first.Entries)), LastEvent: int64(len(first.Events)),
+	}
+	if first.State.Finished() {
+		run.State, run.Replica, run.EndTime = first.State, "", created
+	}
+	if !t.exec(`INSERT INTO runs (id, tenant, state, replica, epoch, ticket, last_commit, last_entry, last_event, request_id, request_digest,
+			source, program, revision, query, subject, conversation, create_time, update_time, end_time, caller, labels, usage, status, outcome)
+		VALUES ($1, $2, $3, $4, 1, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $17, $18, $19, $20, $21, $22, $23)
+		ON CONFLICT DO NOTHING`,
+		n.ID, tenant, string(run.State), run.Replica, g.ticket, first.Number, run.LastEntry, run.LastEvent, n.RequestID, n.RequestDigest,
+		run.Source, n.Program, n.Revision, n.Query, n.Subject, n.Conversation, created, run.EndTime, n.Caller, n.Labels, run.Usage, run.Status, run.Outcome) {
 		run, err := t.runByRequest(tenant, n.RequestID, n.RequestDigest)
 		if errors.Is(err, ErrNotFound) {
 			run, err = t.run(tenant, n.ID)
@@ -161,25 +177,8 @@ func (t *tx) createRun(n *NewRun) (Run, Lease, error) {
 	for key, value := range n.Labels {
 		t.exec(`INSERT INTO labels (tenant, label, run) VALUES ($1, $2, $3)`, tenant, digest(key, value), n.ID)
 	}
-	run := Run{
-		ID: n.ID, Caller: n.Caller, State: Running, Replica: t.replica, RequestID: n.RequestID, Source: n.Source.Digest,
-		Program: n.Program, Revision: n.Revision, Query: n.Query, Subject: n.Subject, Labels: n.Labels,
-		Conversation: n.Conversation, Spec: n.Spec, CreateTime: created, UpdateTime: created,
-	}
-	if n.First == nil {
-		return run, g.Lease, nil
-	}
-	first := *n.First
-	first.Lease, first.Number = g.Lease, 1
-	state, err := t.commit(&first, created)
-	t.check(err)
-	run.State, run.Usage, run.Status, run.Outcome = state, first.Usage, first.Status, first.Outcome
-	run.LastEntry, run.LastEvent = int64(len(first.Entries)), int64(len(first.Events))
-	if state != Running {
+	if run.State = t.extend(head{tenant: tenant, conversation: n.Conversation}, &first, created); run.State != Running {
 		run.Replica = ""
-	}
-	if state.Finished() {
-		run.EndTime = created
 	}
 	return run, g.Lease, nil
 }

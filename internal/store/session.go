@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// The statements that each run makes have no RETURNING. For one that has, SQLite builds a temporary
+// table and copies each page that it changes, which costs more than a SELECT beforehand.
+
 // A session runs statements until one fails. It keeps that error, which outranks whatever its user
 // concludes, and from then on finds no rows. So the code that uses it need not check each step.
 type session struct {
@@ -26,6 +29,7 @@ func (q *session) check(err error) bool {
 	return q.err == nil
 }
 
+// convert leaves values as they are, since a change may be run again.
 func convert(values []any, f func(any) any) []any {
 	converted := make([]any, len(values))
 	for i, v := range values {

@@ -79,7 +79,7 @@ func (s *Store) openSQLite(ctx context.Context) error {
 	}
 	pragmas := []string{
 		"journal_mode(WAL)", synchronous, "fullfsync(ON)", "temp_store(MEMORY)",
-		"cache_size(-16384)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)",
+		"cache_size(-2048)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)",
 	}
 	if s.config.MaxBytes > 0 {
 		pragmas = append(pragmas, fmt.Sprintf("max_page_count(%d)", max(1, s.config.MaxBytes/sqlitePageSize)))

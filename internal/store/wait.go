@@ -140,7 +140,7 @@ func (t *tx) answer(tenant string, a *Answering) (Wait, bool, error) {
 	case Parked:
 		t.wake(last)
 	case Running:
-		t.tell(InboxTopic(w.Run))
+		t.tellNews(InboxTopic(w.Run), answered{last, w}, len(w.Payload)+len(w.Answer.Payload))
 	}
 	return w, true, nil
 }
@@ -214,6 +214,13 @@ func (t *tx) openWait(tenant, run string, w *Wait, created time.Time) {
 	}
 }
 
+func (t *tx) closeWait(run, id string) {
+	// Most have been answered, or have been put to no one.
+	if !t.exec(`DELETE FROM waits WHERE run = $1 AND slot = $2 AND (cause <> '' OR host = '' AND kind <> 'approval')`, run, slot(id)) {
+		t.closeWaits(`run = $1 AND slot = $2`, run, slot(id))
+	}
+}
+
 // closeWaits removes the waits that meet a condition, and withdraws those that had no answer.
 func (t *tx) closeWaits(condition string, args ...any) {
 	closed := all(&t.session, func(scan row) (w Wait) {
@@ -222,7 +229,10 @@ func (t *tx) closeWaits(condition string, args ...any) {
 			w.Answer = &Answer{Cause: cause}
 		}
 		return w
-	}, `DELETE FROM waits WHERE `+condition+` RETURNING tenant, run, kind, request, host, cause`, args...)
+	}, `SELECT tenant, run, kind, request, host, cause FROM waits WHERE `+condition+t.dialect.forUpdate, args...)
+	if len(closed) > 0 {
+		t.exec(`DELETE FROM waits WHERE `+condition, args...)
+	}
 	for _, w := range closed {
 		switch {
 		case w.Answer != nil:

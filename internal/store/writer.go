@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,9 +28,17 @@ type tx struct {
 // tell hints at a topic once the transaction has ended.
 func (t *tx) tell(topic Topic) { t.hints = append(t.hints, hint{topic: topic}) }
 
+// tellNews is tell, with what has happened, which is size bytes long.
+func (t *tx) tellNews(topic Topic, news any, size int) {
+	if size > maxNewsBytes {
+		news = nil
+	}
+	t.hints = append(t.hints, hint{topic: topic, news: news})
+}
+
 // tellReviewers hints that an approval of a run has been made or has changed.
 func (t *tx) tellReviewers(tenant, run string) {
-	t.hints = append(t.hints, hint{approvalsTopic(tenant), run})
+	t.hints = append(t.hints, hint{topic: approvalsTopic(tenant), message: []byte(run)})
 }
 
 // A change is one write. It may be run again if its transaction fails. It may refuse, by returning an
@@ -70,6 +79,8 @@ func (s *Store) startWriters() {
 }
 
 func (w *writer) gather(c *change) (group []*change) {
+	// A send wakes the writer ahead of all that was ready to run, and much of that has a change too.
+	runtime.Gosched()
 	for c != nil {
 		if c.taken.CompareAndSwap(false, true) {
 			group = append(group, c)
@@ -181,13 +192,16 @@ func (s *Store) transact(group []*change) error {
 			return t.err
 		}
 	}
-	err = sqlTx.Commit()
-	// A commit that reports an error may have been made all the same.
-	s.hub.hint(t.hints...)
-	if err != nil {
+	if err := sqlTx.Commit(); err != nil {
+		// It may have been made all the same, and only the database knows.
+		for i := range t.hints {
+			t.hints[i].news = nil
+		}
+		s.hub.publishAll(t.hints)
 		s.giveUp(t.granted)
 		return err
 	}
+	s.hub.publishAll(t.hints)
 	for _, f := range t.after {
 		f()
 	}

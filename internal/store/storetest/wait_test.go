@@ -19,11 +19,10 @@ func TestWaitIsReadBackAsGiven(t *testing.T) {
 		}
 		want := store.Wait{
 			ID: long, Kind: store.ToolWait, Key: long + odd, Attempt: 2, Target: odd, Toolset: odd, Schema: odd, File: odd, Line: 3, Column: 4,
-			Payload: []byte(odd), CreateTime: time.UnixMicro(5), DueTime: time.UnixMicro(6), Claimant: store.Claimant{Host: odd, Stream: odd},
+			Payload: []byte(odd), LastError: odd, CreateTime: time.UnixMicro(5), DueTime: time.UnixMicro(6), Claimant: store.Claimant{Host: odd, Stream: odd},
 		}
 		lease := r.create(store.NewRun{Subject: "ann", Labels: map[string]string{"k": "v"}, First: &store.Commit{Open: []store.Wait{want}}})
-		r.commit(store.Commit{Lease: lease, Number: 2, Errors: map[string]string{long: odd}})
-		want.Tenant, want.Run, want.Subject, want.Labels, want.LastError = storetest.Tenant, lease.Run, "ann", map[string]string{"k": "v"}, odd
+		want.Tenant, want.Run, want.Subject, want.Labels = storetest.Tenant, lease.Run, "ann", map[string]string{"k": "v"}
 		equal(t, r.waits(lease.Run), []store.Wait{want})
 
 		a := store.Answering{Run: lease.Run, Kind: store.ToolWait, Key: want.Key, Attempt: 1, Host: odd, Answer: store.Answer{Payload: []byte("done")}}

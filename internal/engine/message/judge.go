@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"regexp"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kedid/kedid/internal/engine/types"
+	"github.com/kedid/kedid/internal/engine/value"
 )
 
 const (
@@ -32,6 +34,12 @@ func (s *set) rule(m protoreflect.MessageDescriptor) types.Rule {
 		message := dynamicpb.NewMessage(m)
 		if err := protojson.Unmarshal(record, message); err != nil {
 			return types.Violations{{Message: complaint(err)}}
+		}
+		if s.freeForm {
+			v, _ := value.Parse(record, math.MaxInt) // It has just been read, within the limits.
+			if n := rounded(v, m); n != nil {
+				return types.Violations{{Message: fmt.Sprintf("a google.protobuf.Value would round the integer %.80s; give it as a string", n.String())}}
+			}
 		}
 		// The walk also pays for the standard rules, and so comes before them.
 		w := walk{set: s, now: now, spend: spend}
@@ -77,14 +85,15 @@ func (w *walk) message(path string, m protoreflect.Message) {
 		path += "."
 	}
 	for _, f := range rules.fields {
-		skipsUnset := f.HasPresence() || f.required || f.whole.ignore == validate.Ignore_IGNORE_IF_ZERO_VALUE
-		if f.whole.ignore != validate.Ignore_IGNORE_ALWAYS && (m.Has(f.FieldDescriptor) || !skipsUnset) {
-			w.field(path+string(f.Name()), f, m)
-		}
+		w.field(path+string(f.Name()), f, m)
 	}
 }
 
 func (w *walk) field(path string, f *fieldRules, parent protoreflect.Message) {
+	skipsUnset := f.HasPresence() || f.required || f.whole.ignore == validate.Ignore_IGNORE_IF_ZERO_VALUE
+	if f.whole.ignore == validate.Ignore_IGNORE_ALWAYS || skipsUnset && !parent.Has(f.FieldDescriptor) {
+		return
+	}
 	v := parent.Get(f.FieldDescriptor)
 	switch {
 	case f.IsMap():

@@ -36,8 +36,8 @@ const (
 // A Catalog holds the messages of one program. Those from equal descriptors are one type wherever
 // they occur. The zero Catalog is empty.
 type Catalog struct {
-	sets                       map[string]*set
-	fields, expressions, folds int
+	sets                                  map[string]*set
+	fields, expressions, folds, zeroSteps int
 }
 
 // A set is the files that came together, and what has been made of them.
@@ -48,6 +48,7 @@ type set struct {
 	rules    map[protoreflect.FullName]*messageRules
 	env      *cel.Env // made for the first expression
 	standard protovalidate.Validator
+	freeForm bool // whether a field is a Struct, a ListValue or a Value
 	// protovalidate follows a message's fields, so it meets none until all have lost their
 	// expressions, and no more after an error.
 	untried []protoreflect.MessageDescriptor

@@ -133,6 +133,38 @@ func TestRulesHoldWhereverTheMessageStands(t *testing.T) {
 	}
 }
 
+func TestAZeroThatBreaksAnExpressionIsNoDefault(t *testing.T) {
+	record := typeOf(t, `message M {
+  string iban = 1 [(buf.validate.field).cel_expression = "this.startsWith('DE')"];
+  repeated int32 lines = 2 [(buf.validate.field).cel_expression = "this.size() > 0"];
+  int32 small = 3 [(buf.validate.field).cel_expression = "this < 10"];
+  int32 one = 4 [(buf.validate.field).cel_expression = "this == 1", (buf.validate.field).ignore = IGNORE_IF_ZERO_VALUE];
+}`)
+	if schema, err := types.Schema(record); err != nil || !strings.Contains(string(schema), `"required":["iban","lines"]`) {
+		t.Errorf("got %s, %v", schema, err)
+	}
+}
+
+func TestNoIntegerIsRounded(t *testing.T) {
+	record := typeOf(t, `message M {
+  google.protobuf.Struct s = 1; repeated google.protobuf.Value list = 2; map<string, M> by_key = 3;
+  int64 n = 4; google.protobuf.Int64Value wrapped = 5;
+}`)
+	for given, refused := range map[string]bool{
+		`"s":{"n":[{"fields":#}]}`:        true,
+		`"list":[1,-#]`:                   true,
+		`"by_key":{"n":{"s":{"n":#}}}`:    true,
+		`"by_key":{"s":{"n":#}}`:          false,
+		`"n":#,"wrapped":#,"s":{"n":"#"}`: false,
+		`"list":[9007199254740992,1152921504606846976,1152921504606847000,1e300]`: false,
+	} {
+		got := judge(record, time.Now(), "{"+strings.ReplaceAll(given, "#", "9007199254740993")+"}")
+		if strings.Contains(got, "would round") != refused || strings.HasPrefix(got, "{") == refused {
+			t.Errorf("{%s}: %s", given, got)
+		}
+	}
+}
+
 func TestSchemaTellsTheModelTheRules(t *testing.T) {
 	schema, err := types.Schema(typeOf(t, order))
 	if err != nil {
@@ -199,6 +231,8 @@ message M {
 					member = strings.Replace(member, "#", fmt.Sprint(random.IntN(3)), 1)
 				}
 				members = append(members, member)
+			} else if !f.HasDefault && !f.Optional {
+				members = append(members, fmt.Sprintf("%q:%s", f.Name, map[string]string{"plain": "0", "e": `"E_0"`}[f.Name]))
 			}
 		}
 		text := []byte("{" + strings.Join(members, ",") + "}")

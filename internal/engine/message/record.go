@@ -104,6 +104,7 @@ func (s *set) single(f protoreflect.FieldDescriptor, nonzero bool) (*types.Type,
 	case m == nil:
 		return scalars[f.Kind()], nil
 	case wellKnown[m.FullName()] != nil:
+		s.freeForm = s.freeForm || isFreeForm(m)
 		return wellKnown[m.FullName()], nil
 	case m.ParentFile().Path() == "google/protobuf/wrappers.proto":
 		return scalars[m.Fields().Get(0).Kind()], nil

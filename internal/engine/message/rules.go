@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	"buf.build/go/protovalidate"
@@ -157,20 +158,34 @@ func leftover(rules protoreflect.Message) (err error) {
 	return err
 }
 
-// try has protovalidate judge an empty m. That finds the standard rules that do not compile, and the
-// fields that are required in effect, since their zero breaks one.
+// try judges an empty m. That finds the standard rules that do not compile, and the fields that are
+// required in effect, since their zero breaks a rule.
 func (s *set) try(m protoreflect.MessageDescriptor) error {
-	err := s.standard.Validate(dynamicpb.NewMessage(m))
+	empty, fields := dynamicpb.NewMessage(m), s.records[m.FullName()].Fields
+	for i, f := range s.rules[m.FullName()].fields {
+		w := walk{set: s, now: time.Now(), spend: s.spendOnZeros}
+		if w.field("", f, empty); len(w.found) > 0 {
+			fields[i].HasDefault = false
+		}
+	}
+	err := s.standard.Validate(empty)
 	invalid, ok := errors.AsType[*protovalidate.ValidationError](err)
 	if !ok {
 		return err
 	}
 	for _, violation := range invalid.Violations {
 		if f := violation.FieldDescriptor; f != nil && f.ContainingMessage() == m {
-			s.records[m.FullName()].Fields[f.Index()].HasDefault = false
+			fields[f.Index()].HasDefault = false
 		}
 	}
 	return nil
+}
+
+// spendOnZeros gives all the zeros of a program the work of one evaluation. Those that are left over
+// keep their defaults, and are judged when they are used.
+func (c *Catalog) spendOnZeros(steps int) bool {
+	c.zeroSteps += steps
+	return c.zeroSteps <= maxCost
 }
 
 // all ranges over one of protoreflect's lists.

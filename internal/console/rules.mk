@@ -1,10 +1,10 @@
-# The console in a real browser, and the lint of its scripts. Both need Node.js 20 or later.
+# The console in a real browser. Needs Node.js 20 or later.
 
 CHROMIUM ?= $(shell command -v chromium || command -v chromium-browser || command -v google-chrome)
 CONSOLE_TOOLS := .tools/console/node_modules
-CONSOLE_PACKAGES := playwright-core@1.64.1 eslint@9.39.5 @eslint/js@9.39.5 globals@17.15.1
+PLAYWRIGHT_VERSION := 1.64.1
 
-.PHONY: test-console lint-console
+.PHONY: test-console
 
 # With SCREENSHOTS=DIR it also saves a picture of each page there.
 test-console: $(CONSOLE_TOOLS)
@@ -12,9 +12,6 @@ test-console: $(CONSOLE_TOOLS)
 	NODE_PATH="$(abspath $<)" CHROMIUM="$$(command -v "$(CHROMIUM)")" SCREENSHOTS="$(abspath $(SCREENSHOTS))" \
 		go test -tags browser -count=1 -v -run TestInABrowser ./internal/console
 
-lint-console: $(CONSOLE_TOOLS)
-	cd internal/console && NODE_PATH="$(abspath $<)" "$(abspath $<)/.bin/eslint" --max-warnings 0
-
 $(CONSOLE_TOOLS): internal/console/rules.mk
-	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --no-package-lock $(CONSOLE_PACKAGES)
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --no-package-lock playwright-core@$(PLAYWRIGHT_VERSION)
 	touch $@

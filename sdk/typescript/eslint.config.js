@@ -1,12 +1,15 @@
-// Run from the repository's root, so that it also covers the examples.
+// Run from the repository's root, as it covers all the JavaScript and TypeScript there.
 
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
+import globals from "globals";
 import ts from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["**/build", "**/dist", "**/src/gen"] },
+  { ignores: [".*/", "**/build", "**/dist", "**/src/gen"] },
   js.configs.recommended,
+  { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
+  { files: ["internal/console/**/*.{js,cjs}"], languageOptions: { globals: globals.browser } },
   {
     files: ["**/*.ts"],
     extends: [ts.configs.strictTypeChecked, ts.configs.stylisticTypeChecked],

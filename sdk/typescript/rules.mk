@@ -22,10 +22,10 @@ tarball: $(TS_CLIENT)
 
 support-example: $(TS_SUPPORT)
 
-# tsc checks the types of the client and of the example as it builds them.
+# ESLint reads the whole repository. tsc checks the types of the client and of the example as it builds them.
 lint: lint-typescript
 lint-typescript: $(TS_CLIENT) $(TS_SUPPORT)
-	$(TS_BIN)/eslint --max-warnings=0 --config $(TS)/eslint.config.js $(TS) examples/support
+	$(TS_BIN)/eslint --max-warnings=0 --config $(TS)/eslint.config.js .
 	$(TS_BIN)/prettier --check --log-level=warn --config $(TS)/package.json --ignore-path $(TS)/.prettierignore $(TS) 'examples/support/*.ts'
 
 generate: generate-typescript

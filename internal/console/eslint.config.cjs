@@ -1,8 +1,0 @@
-const js = require("@eslint/js");
-const globals = require("globals");
-
-module.exports = [
-  js.configs.recommended,
-  { languageOptions: { globals: globals.browser } },
-  { files: ["*.cjs"], languageOptions: { globals: globals.node } },
-];

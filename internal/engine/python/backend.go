@@ -21,11 +21,12 @@ type Backend struct {
 	engine *Engine
 	worker conn
 
-	greeting   *greeting // nil once it has been sent
-	operations int
-	nesting    task.Local[int]
-	printed    int
-	broken     error
+	greeting      *greeting // nil once it has been sent
+	operations    int
+	nesting       task.Local[int]
+	printed       int
+	withheldBytes int
+	broken        error
 	// waited is how long the worker has taken since the run's clock came to read clock.
 	waited time.Duration
 	clock  time.Time
@@ -95,17 +96,18 @@ func (it iterator) Close() error {
 
 // Field returns an attribute of record.
 func (b *Backend) Field(record value.Value, name string) (value.Value, error) {
+	if field, ok := b.handles.withheldField(record, name); ok {
+		return field, nil
+	}
 	return one[value.Value](b, "field", record, name)
 }
 
 // Adopt makes a Python object of a container or record, and leaves any other value as it is.
 func (b *Backend) Adopt(v value.Value) (value.Value, error) {
-	switch v.(type) {
-	case *value.List, *value.Set, *value.Dict, *value.Record:
-		return one[value.Value](b, "adopt", v)
-	default:
+	if !isCompound(v) {
 		return v, nil
 	}
+	return one[value.Value](b, "adopt", v)
 }
 
 // Copy returns a deep copy.
@@ -136,6 +138,12 @@ func (b *Backend) Str(v value.Value) (string, error) {
 func (b *Backend) JSON(v value.Value) (json.RawMessage, error) {
 	if isScalar(v) {
 		return value.JSON(v, b.Meter.ValueBytes)
+	}
+	if whole := withheld(v); whole != nil {
+		// This fails on a part that has a handle of its own.
+		if data, err := value.JSON(whole, b.Meter.ValueBytes); err == nil {
+			return data, b.Meter.Value(len(data))
+		}
 	}
 	return b.doJSON("json", v)
 }
@@ -194,6 +202,8 @@ func (b *Backend) Check(v value.Value, t *types.Type) (value.Value, error) {
 		return b.Adopt(v)
 	case isScalar(v) && t.Native():
 		return types.Check(v, t)
+	case isWithheldAs(v, t):
+		return v, nil
 	}
 	checked, err := one[value.Value](b, "check", v, annotation{t})
 	if err == nil && t.Kind != types.KindForeign && isScalar(checked) && t.Native() {
@@ -214,6 +224,9 @@ func (b *Backend) Decode(data json.RawMessage, t *types.Type, mode types.Mode) (
 	v, err := types.DecodeAt(b.Meter.Now, data, t, mode, b.Meter.Nesting)
 	if err != nil {
 		return nil, err
+	}
+	if isCompound(v) && b.mayWithhold(len(data)) {
+		return b.handles.withhold(v), nil
 	}
 	return b.Adopt(v)
 }

@@ -126,6 +126,9 @@ func (e *encoder) one(v value.Value) wireValue {
 	case int:
 		return e.one(big.NewInt(int64(v)))
 	case *handle:
+		if v.withheld != nil {
+			e.deliver(v)
+		}
 		return wireValue{Kind: "handle", ID: v.id}
 	case loan:
 		return wireValue{Kind: "loan", ID: e.loans.lend(v.lent)}

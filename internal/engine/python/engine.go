@@ -1,7 +1,7 @@
 // Package python is the back end in which a Python worker owns a run's values.
 //
 // Scopes, variables and contracts stay in Go. Scalars travel by value; any other object stays in the
-// worker, and Go holds a handle to it.
+// worker, and Go holds a handle to it. What Go decodes is sent only once Python needs it.
 //
 // Go sends an operation, and answers the worker's callbacks until the operation's result arrives.
 // Answering may block the task, and other tasks then send operations of their own: the worker runs

@@ -14,11 +14,12 @@ import (
 type outgoing struct {
 	ID int    `json:"id"`
 	Op string `json:"op,omitempty"`
-	// Types are defined before Args are read, and the handles in Drop are dropped after.
-	Types []wireValue `json:"types,omitempty"`
-	Args  []wireValue `json:"args,omitempty"`
-	Drop  []int       `json:"drop,omitempty"`
-	Error *wireError  `json:"error,omitempty"`
+	// Definitions, of types and withheld objects, are read before Args, and the handles in Drop are
+	// dropped after.
+	Definitions []wireValue `json:"definitions,omitempty"`
+	Args        []wireValue `json:"args,omitempty"`
+	Drop        []int       `json:"drop,omitempty"`
+	Error       *wireError  `json:"error,omitempty"`
 	// Now is the run's clock, in microseconds.
 	Now      int64     `json:"now,omitempty"`
 	Greeting *greeting `json:"greeting,omitempty"`

@@ -23,6 +23,8 @@ type handle struct {
 	class string
 	// typ is the type that the object is, once that has been asked.
 	typ *types.Type
+	// withheld is the object, for as long as the worker has not been sent it.
+	withheld value.Value
 }
 
 // TypeName returns the name of the object's class.
@@ -33,6 +35,8 @@ type handles struct {
 	live map[int]weak.Pointer[handle]
 	// garbage is the worker's guess at the bytes behind the handles made since the last sweep.
 	garbage int64
+	// lastWithheld counts down from zero, as the worker's own IDs count up.
+	lastWithheld int
 }
 
 func (hs *handles) get(w wireValue) *handle {

@@ -145,7 +145,7 @@ func (o *operation) send(frame outgoing, values []value.Value) (err error) {
 		o.engine.collect()
 		frame.Drop = o.handles.sweep()
 	}
-	if frame.Args, frame.Types, err = o.encode(values, o.Meter.ValueBytes); err != nil {
+	if frame.Args, frame.Definitions, err = o.encode(values, o.Meter.ValueBytes); err != nil {
 		return err
 	}
 	data, err := json.Marshal(frame)

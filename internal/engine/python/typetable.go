@@ -205,6 +205,9 @@ func (e *encoder) layOutRecords() {
 				parts = append(parts, f.Default)
 			}
 			definition.Items = append(definition.Items, wireValue{Kind: "list", Items: e.all(parts...)})
+			if isCompound(f.Default) {
+				e.layOutRecords() // The worker makes the default at once, so its classes must be complete.
+			}
 		}
 		e.types.unsent = append(e.types.unsent, definition)
 	}

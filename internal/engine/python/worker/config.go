@@ -6,6 +6,8 @@
 //
 //	serve(channel)
 //
+// A worker that is forked ahead of need first calls rehearse(), if there is one.
+//
 // The channel has send(bytes) and receive() -> bytes, which raises EOFError after [Worker.Close].
 // A MemoryError that serve lets through is reported as the limit max-python-memory, and any other
 // exception as a crash. serve is called before the run's files are in place; they are there by the

@@ -107,6 +107,7 @@ func command(python string, sandbox bool) *exec.Cmd {
 		// Workers inherit the zygote's memory, so it must never hold our environment. The fixed seed
 		// and zone let a replay repeat the order of sets and the local time.
 		cmd.Env = []string{"PYTHONHASHSEED=1", "PYTHONUTF8=1", "PYTHONNOUSERSITE=1", "PYTHONDONTWRITEBYTECODE=1", "TZ=UTC0"}
+		cmd.Env = append(cmd.Env, "LD_BIND_NOW=1") // or each worker would look up the same symbols
 	} else {
 		cmd.Stdin = os.Stdin
 	}

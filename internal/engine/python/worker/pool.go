@@ -116,7 +116,7 @@ func (g *generation) take(ctx context.Context) (*Worker, error) {
 			}
 			_ = w.Close()
 		default:
-			return g.zygote.newWorker(ctx)
+			return g.zygote.newWorker(ctx, forkRequest)
 		}
 	}
 }
@@ -173,7 +173,7 @@ func (p *Pool) run(ctx context.Context, g *generation) {
 
 func (g *generation) keepWarm(ctx context.Context) {
 	for ctx.Err() == nil {
-		w, err := g.zygote.newWorker(ctx)
+		w, err := g.zygote.newWorker(ctx, forkAheadRequest)
 		if err != nil {
 			// Start forks for itself when none is warm, and so reports the cause.
 			sleep(ctx, time.Second)

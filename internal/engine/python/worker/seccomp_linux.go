@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -103,17 +104,31 @@ func seccompFilter() ([]byte, error) {
 	// Another architecture's numbers mean other calls.
 	program := condition{archOffset, ^uint32(0), []uint32{auditArch}}.compile()
 	program = append(program, bpf.LoadAbsolute{Off: callOffset, Size: 4})
+	all := slices.Concat(rules, archRules)
 	for _, call := range slices.Concat(harmlessCalls, archCalls) {
-		program = append(program, rule{call: call}.compile()...)
+		all = append(all, rule{call: call})
 	}
-	for _, r := range slices.Concat(rules, archRules) {
-		program = append(program, r.compile()...)
-	}
-	raw, err := bpf.Assemble(append(program, refuse))
+	slices.SortFunc(all, func(a, b rule) int { return cmp.Compare(a.call, b.call) })
+	raw, err := bpf.Assemble(append(program, search(all)...))
 	if err != nil {
 		return nil, err
 	}
 	return binary.Append(nil, binary.NativeEndian, raw)
+}
+
+// search returns code that gives the verdict on the call in the accumulator. It halves the sorted
+// rules, since the kernel runs a filter on every call there is whenever a worker installs it.
+func search(sorted []rule) (code []bpf.Instruction) {
+	if len(sorted) <= 8 {
+		for _, r := range sorted {
+			code = append(code, r.compile()...)
+		}
+		return append(code, refuse)
+	}
+	half := len(sorted) / 2
+	low := search(sorted[:half])
+	code = append(code, bpf.JumpIf{Cond: bpf.JumpLessThan, Val: sorted[half].call, SkipTrue: 1}, bpf.Jump{Skip: uint32(len(low))})
+	return slices.Concat(code, low, search(sorted[half:]))
 }
 
 // compile returns code that gives the verdict if the accumulator holds r's call.

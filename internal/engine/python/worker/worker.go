@@ -128,29 +128,25 @@ func crashed(cause any) error {
 
 // end kills the worker for the given reason, and returns the first reason that it was given.
 func (w *Worker) end(reason error) error {
-	w.hangUp(reason)
-	w.zygote.kill(w.child)
-	return *w.ended.Load()
-}
-
-// hangUp reports whether the worker was still serving.
-func (w *Worker) hangUp(reason error) bool {
-	first := w.ended.CompareAndSwap(nil, &reason)
+	w.ended.CompareAndSwap(nil, &reason)
+	w.zygote.kill(w.child) // first, or it would wake to find the socket closed
 	_ = w.conn.Close()
-	return first
+	return *w.ended.Load()
 }
 
 // Close ends the worker, removes its files and frees its place in the pool.
 func (w *Worker) Close() (err error) {
 	w.closing.Do(func() {
-		if w.hangUp(crashed("it was closed")) && !w.zygote.cfg.Sandbox && w.release != nil {
+		reason := crashed("it was closed")
+		if w.ended.CompareAndSwap(nil, &reason) && !w.zygote.cfg.Sandbox && w.release != nil {
+			_ = w.conn.Close()
 			select {
 			case <-w.child.exited:
 			case <-w.zygote.dead:
 			case <-time.After(exitGrace):
 			}
 		}
-		w.zygote.kill(w.child)
+		_ = w.end(reason)
 		err = os.RemoveAll(w.folder)
 		if w.release != nil {
 			w.release()

@@ -31,8 +31,8 @@ type (
 )
 
 const (
-	forkRequest, killRequest = 1, 2
-	forkedEvent, exitedEvent = 1, 2
+	forkRequest, killRequest, forkAheadRequest = 1, 2, 3
+	forkedEvent, exitedEvent                   = 1, 2
 )
 
 var errZygoteGone = errors.New("the process that Python workers depend on has ended")
@@ -71,14 +71,14 @@ func newZygote(cfg *Config, cmd *exec.Cmd, control *net.UnixConn, folder string)
 	}
 }
 
-// newWorker returns a worker that is confined, and has an empty folder.
-func (z *zygote) newWorker(ctx context.Context) (*Worker, error) {
+// newWorker returns a worker that is confined, and has an empty folder. kind is that of the request.
+func (z *zygote) newWorker(ctx context.Context, kind int64) (*Worker, error) {
 	select {
 	case z.forking <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	w, err := z.fork()
+	w, err := z.fork(kind)
 	<-z.forking
 	if errors.Is(err, errZygoteGone) || errors.Is(err, syscall.EPIPE) {
 		<-z.dead
@@ -93,7 +93,7 @@ func (z *zygote) newWorker(ctx context.Context) (*Worker, error) {
 	return w, nil
 }
 
-func (z *zygote) fork() (_ *Worker, err error) {
+func (z *zygote) fork(kind int64) (_ *Worker, err error) {
 	// Nobody can guess the name, and the zygote sees only a descriptor, so no other worker can so
 	// much as stat what is inside.
 	folder := filepath.Join(z.folder, rand.Text())
@@ -121,7 +121,7 @@ func (z *zygote) fork() (_ *Worker, err error) {
 	}
 	defer theirs.Close()
 
-	c, err := z.forkWith(syscall.UnixRights(int(theirs.Fd()), int(root.Fd())))
+	c, err := z.forkWith(kind, syscall.UnixRights(int(theirs.Fd()), int(root.Fd())))
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -131,7 +131,7 @@ func (z *zygote) fork() (_ *Worker, err error) {
 	}, nil
 }
 
-func (z *zygote) forkWith(descriptors []byte) (*child, error) {
+func (z *zygote) forkWith(kind int64, descriptors []byte) (*child, error) {
 	z.mu.Lock()
 	z.lastID++
 	c := &child{id: z.lastID, exited: make(chan struct{})}
@@ -139,7 +139,7 @@ func (z *zygote) forkWith(descriptors []byte) (*child, error) {
 	z.mu.Unlock()
 
 	defer time.AfterFunc(patience, z.abandon).Stop()
-	err := z.send(request{forkRequest, c.id}, descriptors)
+	err := z.send(request{kind, c.id}, descriptors)
 	if err == nil {
 		select {
 		case c.pid = <-z.forked:

@@ -93,10 +93,11 @@ class Source:
         function = ast.parse("def fragment(): pass").body[0]
         assert isinstance(function, ast.FunctionDef)
         ast.increment_lineno(function, self.line - 1)
-        for node in list(_own_nodes(body)):
-            if isinstance(node, ast.AnnAssign):
-                node.simple = 0  # or its name could not be global
-        body = _StarImports().rewrite(body)
+        if self.form != EXPRESSION:
+            for node in list(_own_nodes(body)):
+                if isinstance(node, ast.AnnAssign):
+                    node.simple = 0  # or its name could not be global
+            body = _StarImports().rewrite(body)
         function.body = ([ast.Global(shared)] if shared else []) + body or function.body
         return function
 

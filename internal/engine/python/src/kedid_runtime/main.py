@@ -39,7 +39,6 @@ def serve(channel: Channel) -> None:
     sys.stdout = sys.stderr = io.TextIOWrapper(
         _Output(), "utf-8", "backslashreplace", write_through=True
     )
-    _rehearse()
     try:
         link.serve(channel, operations.perform)
     finally:
@@ -50,14 +49,14 @@ def warm() -> None:
     """Use what most runs use, so that all share its lazy imports, caches and specialised code."""
     for _ in range(8):
         _exercise()
-        _rehearse()
+        rehearse()
 
 
 def before_sandbox() -> None:
     replayable.install()
 
 
-def _rehearse() -> None:
+def rehearse() -> None:
     """Run a fragment. A worker in the pool thus copies ahead the pages that a run will write."""
     replayable.start(0)
     text = "n += 1\nreturn [n, len('')]"

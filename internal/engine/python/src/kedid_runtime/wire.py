@@ -181,9 +181,16 @@ def decoder(*kinds: str) -> Callable[[Decoder], Decoder]:
     return register
 
 
+@decoder("object")
+def _object(definition: Message) -> None:
+    """Take over an object whose handle Go has chosen."""
+    handle, (obj,) = definition["id"], items(definition)
+    _handles[id(obj)], _objects[handle] = handle, obj
+
+
 def accept(message: Message) -> list[Any]:
     """Take in a message from Go, and return its arguments."""
-    for definition in message.get("types", ()):
+    for definition in message.get("definitions", ()):
         decode(definition)
     args = [decode(arg) for arg in message.get("args", ())]
     drop(message.get("drop", ()))

@@ -1,6 +1,10 @@
 """Readies the zygote's heap to be shared."""
 
+import contextlib
 import ctypes
+from pathlib import Path
+
+from kedid_worker import linux
 
 # The size classes of Python's allocator, and those for which the C library keeps lists.
 _OBJECT_SIZES = range(512, 0, -16)
@@ -25,3 +29,17 @@ def fill_holes() -> None:
                     start = block
                 if (last := block) - start >= 2 * _PAGE:
                     break
+
+
+def use_huge_pages() -> None:
+    """Have the kernel, if it can, put the heap in pages that make a fork and an exit cheap.
+
+    A worker that writes to one still copies only an ordinary page of it.
+    """
+    for mapping in Path("/proc/self/maps").read_bytes().splitlines():
+        addresses, access, _, _, inode, *_ = mapping.split()
+        if access == b"rw-p" and inode == b"0":
+            with contextlib.suppress(OSError):
+                linux.use_huge_pages(*(int(address, 16) for address in addresses.split(b"-")))
+    # A huge page of a worker's own would be charged to nobody once partly unmapped.
+    linux.prctl(linux.PR_SET_THP_DISABLE, 1)

@@ -20,13 +20,18 @@ class SandboxError(Exception):
     """The sandbox cannot be built, or allows too much or too little. launch.go knows this name."""
 
 
-def limit(kind: int, soft: int, hard: int | None = None) -> None:
-    """Lower a resource limit, to no more than the daemon itself was given."""
+def limit(kind: int, soft: int, hard: int | None = None) -> tuple[int, tuple[int, int]]:
+    """Return the arguments of setrlimit, for no more than the daemon itself was given."""
     limits = (soft, soft if hard is None else hard)
     _, ceiling = resource.getrlimit(kind)
     if ceiling != resource.RLIM_INFINITY:
         limits = (min(limits[0], ceiling), min(limits[1], ceiling))
-    resource.setrlimit(kind, limits)
+    return kind, limits
+
+
+def _readable(folder: int) -> bytes:
+    """Return the Landlock rule that lets all under an open folder be read."""
+    return struct.pack("=Qi", _READ_FILE | _READ_DIR, folder)
 
 
 def _refuse_all() -> bytes:
@@ -39,20 +44,30 @@ def _refuse_all() -> bytes:
 
 
 class Sandbox:
-    """Lets a process read Python's libraries and one folder, compute, and talk to the daemon."""
+    """Lets a process read Python's libraries and one folder, compute, and talk to the daemon.
+
+    It is made in the zygote, which takes on at once whatever its children can inherit.
+    """
 
     def __init__(self, seccomp: bytes) -> None:
-        self._seccomp = seccomp
+        self._filter = linux.Filter(seccomp)
         self._libraries = [
-            os.open(path, os.O_RDONLY)
+            _readable(os.open(path, os.O_RDONLY))
             for path in (*sys.path, *zoneinfo.TZPATH)
             if os.path.isdir(path)
         ]
+        self._null = os.open(os.devnull, os.O_RDWR)
+        self._open_max = os.sysconf("SC_OPEN_MAX")
+        self._limits = [
+            limit(resource.RLIMIT_CORE, 1),  # unlike 0, this also stops a dump into a pipe
+            limit(resource.RLIMIT_FSIZE, 0),
+            limit(resource.RLIMIT_NOFILE, _MAX_OPEN_FILES),
+        ]
         try:
             self._attributes = _refuse_all()
-            # Children inherit both. A huge page would be charged to nobody once partly unmapped.
             linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
-            linux.prctl(linux.PR_SET_THP_DISABLE, 1)
+            # Root stays root, or it could not reach a Python in its own home, but has no powers.
+            linux.drop_capabilities()
         except OSError as error:
             raise SandboxError(error.strerror) from error
 
@@ -60,22 +75,17 @@ class Sandbox:
         """Confine this process, for good, to the folder open as root."""
         os.fchdir(root)
         # If memory runs out all the same, the kernel should pick a worker over the daemon.
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", 0) as score:
-            score.write(b"1000")
-        null = os.open(os.devnull, os.O_RDWR)
+        with contextlib.suppress(OSError):
+            os.write(os.open(b"/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
         for standard in range(3):
-            os.dup2(null, standard)
+            os.dup2(self._null, standard)
 
-        ruleset = linux.landlock("create_ruleset", self._attributes, len(self._attributes), 0)
-        for folder in (root, *self._libraries):
-            rule = struct.pack("=Qi", _READ_FILE | _READ_DIR, folder)
-            linux.landlock("add_rule", ruleset, _PATH_BENEATH, rule, 0)
-        linux.landlock("restrict_self", ruleset, 0)
-        os.closerange(DESCRIPTOR + 1, os.sysconf("SC_OPEN_MAX"))
+        ruleset = linux.landlock("create_ruleset", self._attributes, len(self._attributes))
+        for rule in (_readable(root), *self._libraries):
+            linux.landlock("add_rule", ruleset, _PATH_BENEATH, rule)
+        linux.landlock("restrict_self", ruleset)
+        os.closerange(DESCRIPTOR + 1, self._open_max)
 
-        limit(resource.RLIMIT_CORE, 1)  # unlike 0, this also stops a dump into a pipe
-        limit(resource.RLIMIT_FSIZE, 0)
-        limit(resource.RLIMIT_NOFILE, _MAX_OPEN_FILES)
-        # Root stays root, or it could not reach a Python in its own home, but without its powers.
-        linux.drop_capabilities()
-        linux.seccomp(self._seccomp)
+        for kind, values in self._limits:
+            resource.setrlimit(kind, values)
+        linux.seccomp(self._filter)

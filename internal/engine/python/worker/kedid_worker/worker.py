@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from kedid_worker import linux, selftest
 from kedid_worker.channel import DESCRIPTOR, Channel
@@ -22,13 +23,23 @@ _OUT_OF_MEMORY = 86
 _entropy = os.urandom
 
 
+class Birth(NamedTuple):
+    """What a child is given."""
+
+    socket: int
+    root: int  # its folder, open
+    ahead: bool  # no run is waiting for it yet
+
+
 class Worker:
     """Made once in the zygote, so that each child has little left to do."""
 
-    def __init__(self, config: Config, serve: Callable[[Channel], object]) -> None:
-        self._serve = serve
+    def __init__(
+        self, config: Config, serve: Callable[[Channel], object], rehearse: Callable[[], object]
+    ) -> None:
+        self._serve, self._rehearse = serve, rehearse
         self._zygote = os.getpid()
-        self._cpu = config["cpu"]
+        self._channel = Channel()
         self._sandbox = None
         if config["seccomp"] is not None:
             os.environ.clear()
@@ -38,19 +49,24 @@ class Worker:
             selftest.run(self._sandbox, Path(config["folder"]))
         elif isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)
-        self._address_space = 0
+        self._limits = []
+        if cpu := config["cpu"]:
+            # SIGXCPU tells the daemon which limit it was. SIGKILL follows for those who ignore it.
+            self._limits.append(limit(resource.RLIMIT_CPU, cpu, cpu + 1))
         if config["memory"] and linux.RUNNING:
-            self._address_space = linux.memory().mapped + config["memory"]
+            self._limits.append(limit(resource.RLIMIT_AS, linux.memory().mapped + config["memory"]))
 
-    def run(self, socket: int, root: int) -> None:
+    def run(self, birth: Birth) -> None:
         """Return only if unconfined, so that atexit runs and open files are flushed."""
-        os.dup2(socket, DESCRIPTOR, inheritable=False)
-        os.close(socket)
-        channel = Channel()
+        os.dup2(birth.socket, DESCRIPTOR, inheritable=False)
+        os.close(birth.socket)
+        channel = self._channel
         try:
-            self._confine(root)
+            self._confine(birth.root)
             gc.enable()
             channel.send(b"")
+            if birth.ahead:
+                self._rehearse()
             self._serve(channel)
         except EOFError:
             pass
@@ -67,16 +83,14 @@ class Worker:
     def _confine(self, root: int) -> None:
         if linux.RUNNING:
             linux.die_with(self._zygote)
-        if self._cpu:
-            # SIGXCPU tells the daemon which limit it was. SIGKILL follows for those who ignore it.
-            limit(resource.RLIMIT_CPU, self._cpu, self._cpu + 1)
-        if self._address_space:
-            limit(resource.RLIMIT_AS, self._address_space)
+        for kind, values in self._limits:
+            resource.setrlimit(kind, values)
         if self._sandbox:
             self._sandbox.enter(root)
             random.seed(int.from_bytes(_entropy(32)))  # as its fork handler would have
         else:
             os.close(root)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Only here can it have children.
             os.register_at_fork(after_in_child=_drop_channel)
 
 

@@ -14,11 +14,11 @@ import sys
 from kedid_worker import heap, linux, stdlib
 from kedid_worker.channel import DESCRIPTOR, Channel
 from kedid_worker.config import Config
-from kedid_worker.worker import Worker
+from kedid_worker.worker import Birth, Worker
 
 # The twins of request and event in zygote.go.
 _REQUEST = struct.Struct(">qq")
-_FORK, _KILL = 1, 2
+_FORK, _KILL, _FORK_AHEAD = 1, 2, 3
 _EVENT = struct.Struct(">qqqqq")
 _FORKED, _EXITED = 1, 2
 
@@ -37,9 +37,10 @@ class Zygote:
         os.set_blocking(self._wake, False)
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._inherited = linux.memory().anonymous if linux.RUNNING else 0
 
-    def serve(self) -> list[int] | None:
-        """Return in each child with its descriptors, and in the zygote when the daemon is gone."""
+    def serve(self) -> Birth | None:
+        """Return in each child, and in the zygote when the daemon is gone."""
         with contextlib.suppress(ConnectionError):
             while True:
                 ready, _, _ = select.select([DESCRIPTOR, self._woken], [], [])
@@ -52,8 +53,8 @@ class Zygote:
                 if not request:
                     break
                 kind, worker = _REQUEST.unpack(request)
-                if kind == _FORK and self._fork(worker, descriptors):
-                    return descriptors
+                if kind in (_FORK, _FORK_AHEAD) and self._fork(worker, descriptors):
+                    return Birth(descriptors[0], descriptors[1], kind == _FORK_AHEAD)
                 if kind == _KILL and worker in self._pids:
                     os.kill(self._pids[worker], signal.SIGKILL)
 
@@ -71,7 +72,6 @@ class Zygote:
             pid = -(error.errno or 1)
         if pid == 0:
             signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for descriptor in (self._woken, self._wake, self._control.detach()):
                 os.close(descriptor)
             return True
@@ -91,7 +91,7 @@ class Zygote:
                 continue  # started by an import
             del self._pids[worker]
             cpu = int((usage.ru_utime + usage.ru_stime) * 1e9)
-            growth = usage.ru_maxrss * 1024 - linux.memory().anonymous if linux.RUNNING else 0
+            growth = usage.ru_maxrss * 1024 - self._inherited if linux.RUNNING else 0
             self._control.sendall(_EVENT.pack(_EXITED, worker, status, cpu, growth))
 
 
@@ -104,7 +104,7 @@ def _prepare(config: Config) -> Worker:
         gc.collect()
         heap.fill_holes()
     getattr(module, "warm", lambda: None)()
-    worker = Worker(config, module.serve)
+    worker = Worker(config, module.serve, getattr(module, "rehearse", lambda: None))
     sys.stdout.flush()
     if sandboxed:
         gc.collect()
@@ -112,6 +112,7 @@ def _prepare(config: Config) -> Worker:
     gc.freeze()
     if sandboxed:
         heap.fill_holes()
+        heap.use_huge_pages()
     return worker
 
 
@@ -123,8 +124,8 @@ def main(config: Config) -> None:
     except Exception as error:
         channel.fail(error)
     else:
-        if descriptors := Zygote().serve():
-            worker.run(*descriptors)
+        if birth := Zygote().serve():
+            worker.run(birth)
             return
     # The daemon may have been killed, and so cannot be relied on for this.
     shutil.rmtree(config["folder"], ignore_errors=True)

@@ -6,6 +6,10 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/kedid/kedid/internal/server"
 )
 
 // maxBodyBytes bounds a request's body, as the API bounds a message.
@@ -42,7 +46,7 @@ func (c *console) guard(next http.Handler) (http.Handler, error) {
 				http.StatusMisdirectedRequest)
 			return
 		}
-		next.ServeHTTP(w, r)
+		next.ServeHTTP(w, r.WithContext(metadata.AppendToOutgoingContext(r.Context(), server.PeerHeader, r.RemoteAddr)))
 	}), nil
 }
 

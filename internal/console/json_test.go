@@ -6,9 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/metadata"
+
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/daemon/daemontest"
 	"github.com/kedid/kedid/internal/modeltest"
+	"github.com/kedid/kedid/internal/server"
 )
 
 func (v *visitor) call(method, body string, headers ...string) answer {
@@ -26,6 +29,25 @@ func TestJSONReachesAUnaryCall(t *testing.T) {
 		t.Errorf("got %s, %v", got.text, err)
 	}
 	v.call("RunService/ListRuns", "\ufeff{\"page_size\": 1}\r\n").is(http.StatusOK)
+}
+
+func TestTheLogHasTheVisitorsAddressAndNoClaimedOne(t *testing.T) {
+	d := daemontest.Start(t, newModel(t), anyPort)
+	v, claimed := visit(t, d), "192.0.2.1:1"
+	v.get("/programs", server.PeerHeader, claimed).is(http.StatusOK)
+	v.call("RunService/ListRuns", "{}", server.PeerHeader, claimed).is(http.StatusOK)
+	ctx := metadata.AppendToOutgoingContext(t.Context(), server.PeerHeader, claimed)
+	must(kediv1.NewToolServiceClient(d.Conn).ListToolsets(ctx, &kediv1.ListToolsetsRequest{}))(t)
+
+	entries := d.Log.FilterMessage("finished call").All()
+	for _, entry := range entries {
+		if peer := entry.ContextMap()["peer.address"].(string); !strings.HasPrefix(peer, "127.0.0.1:") {
+			t.Errorf("the peer of %v is %s", entry.ContextMap()["grpc.method"], peer)
+		}
+	}
+	if len(entries) != 3 {
+		t.Errorf("%d calls were logged, want 3", len(entries))
+	}
 }
 
 func TestJSONRefusalsNameTheirCause(t *testing.T) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/runs"
@@ -101,6 +103,13 @@ func levelOf(code codes.Code) logging.Level {
 	}
 }
 
+// PeerHeader is the metadata in which the console says from which address a request came to it.
+// It counts only on a connection from this same process, whose peer is pipeAddress.
+const (
+	PeerHeader  = "kedi-peer"
+	pipeAddress = "bufconn"
+)
+
 // A callLog writes one line for each call.
 type callLog struct {
 	log           *zap.Logger
@@ -115,7 +124,7 @@ var zapLevels = map[logging.Level]zapcore.Level{
 }
 
 // Log implements logging.Logger.
-func (l callLog) Log(_ context.Context, level logging.Level, message string, pairs ...any) {
+func (l callLog) Log(ctx context.Context, level logging.Level, message string, pairs ...any) {
 	if level == logging.LevelWarn && slices.Contains(pairs, any(string(streamAged))) {
 		level = logging.LevelInfo // It is routine.
 	}
@@ -130,6 +139,11 @@ func (l callLog) Log(_ context.Context, level logging.Level, message string, pai
 			if l.recordContent {
 				fields = append(fields, zap.Any("error", value))
 			}
+		case "peer.address":
+			if value == pipeAddress {
+				value = cmp.Or(strings.Join(metadata.ValueFromIncomingContext(ctx, PeerHeader), ""), pipeAddress)
+			}
+			fields = append(fields, zap.Any(key, value))
 		case logging.SystemTag[0], logging.ComponentFieldKey, logging.MethodTypeFieldKey: // They say nothing new.
 		default:
 			fields = append(fields, zap.Any(key, value))

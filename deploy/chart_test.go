@@ -196,6 +196,16 @@ func TestBadValuesAreRefused(t *testing.T) {
 	}
 }
 
+func TestNoticesHoldContentOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]bool{"": false, ",webhook.content=true": true} {
+		out, err := output(exec.Command("helm", "template", chart, image, "--set", "webhook.url=https://example.com,webhook.secretName=s"+values))
+		if err != nil || strings.Contains(out, "--webhook-content=true") != want {
+			t.Errorf("%q gave %s, %v", values, out, err)
+		}
+	}
+}
+
 func TestLint(t *testing.T) {
 	for _, cmd := range []*exec.Cmd{
 		exec.Command("helm", "lint", "--strict", chart, image),

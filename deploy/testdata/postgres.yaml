@@ -10,7 +10,7 @@ envSecrets: [providers]
 fileSecrets: [team]
 model: fast
 console: {url: "https://kedid.example.com"}
-webhook: {url: "http://127.0.0.1:9/approvals", secretName: webhook}
+webhook: {url: "http://127.0.0.1:9/approvals", secretName: webhook, content: true}
 flags: {max-steps: 2000000, record-content: true, retention: 48h}
 env:
   - {name: KEDI_LOG_LEVEL, value: debug}

@@ -63,6 +63,8 @@ webhook:
   url: ""
   secretName: ""
   key: secret
+  # Puts the call's arguments, and the model's reason for it, in each notice.
+  content: false
 
 console:
   enabled: true

@@ -58,6 +58,7 @@ quotas: {{ and $v.config.quotas "/etc/kedid/quotas.toml" }}
 mcp-config: {{ and $v.config.mcp "/etc/kedid/mcp.json" }}
 webhook-url: {{ toJson $v.webhook.url }}
 webhook-secret-file: {{ and $v.webhook.url "/run/kedid/webhook/secret" }}
+webhook-content: {{ $v.webhook.content }}
 drain: {{ int $v.drainSeconds }}s
 database: ""
 data: {{ and (not $v.database.secretName) "/var/lib/kedid" }}

@@ -2,10 +2,12 @@ package client_test
 
 import (
 	"context"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -13,6 +15,9 @@ import (
 
 	"github.com/kedid/kedid/client"
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/auth/authtest"
+	"github.com/kedid/kedid/internal/daemon/daemontest"
+	"github.com/kedid/kedid/internal/modeltest"
 )
 
 // A bouncer refuses the first two calls of a connection for now, as a daemon under load does.
@@ -73,6 +78,68 @@ func TestARefusalIsWaitedOutIfThereIsTime(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 		wantFailure(t, call(ctx, &bouncer{delay: 25 * time.Second}), "BUSY", "")
 		cancel()
+	}
+}
+
+// withQuota returns a daemon whose tenant has the given one.
+func withQuota(t *testing.T, quota string) *daemontest.Daemon {
+	file := filepath.Join(t.TempDir(), "quotas.toml")
+	authtest.Write(t, file, "[default]\n"+quota)
+	return daemontest.Start(t, modeltest.New(t), "--quotas="+file)
+}
+
+// everyStart makes a start in each way that there is.
+func everyStart(ctx context.Context, c *client.Client, program *client.Program) []func() error {
+	return []func() error{
+		func() error { return c.Run(ctx, program, allowed, nil) },
+		func() error { return c.Run(ctx, program, ephemeral, nil) },
+		func() error { _, err := c.Start(ctx, program, allowed); return err },
+	}
+}
+
+var greeting = &client.Program{Queries: []client.Query{{Name: "q", Source: "= Hello."}}}
+
+func TestAQuotaThatFreesSoonIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	d := withQuota(t, "live_runs = 1")
+	c := connect(t, d.Addr)
+	refusals := func() int { return d.Log.FilterField(zap.String("reason", "QUOTA_EXCEEDED")).Len() }
+	waiting := &client.Program{Queries: []client.Query{{
+		Name: "q", Source: "= <pay(`1`)>", Options: client.Options{Tools: []*client.Tool{{Name: "pay", Body: receipt}}},
+	}}}
+	blocker, err := c.Start(t.Context(), waiting, allowed) // No one attaches to serve its tool.
+	must(t, err)
+
+	var starts sync.WaitGroup
+	for _, start := range everyStart(t.Context(), c, greeting) {
+		before, ended := refusals(), make(chan struct{})
+		starts.Go(func() {
+			defer close(ended)
+			if err := start(); err != nil {
+				t.Error(err)
+			}
+		})
+		for refusals() == before && !t.Failed() {
+			select {
+			case <-ended:
+				t.Error("a start did not wait")
+			case <-time.After(5 * time.Millisecond):
+			}
+		}
+	}
+	_, err = c.CancelRun(t.Context(), blocker, "")
+	starts.Wait()
+	must(t, err)
+}
+
+func TestAQuotaThatFreesLateIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	c := connect(t, withQuota(t, "rate = 0.0001").Addr)
+	must(t, c.Run(t.Context(), greeting, allowed, nil))
+	for _, start := range everyStart(t.Context(), c, greeting) {
+		if f := wantFailure(t, start(), "QUOTA_EXCEEDED", "too often"); f.Limit != "rate" || f.RetryDelay.AsDuration() < time.Hour {
+			t.Errorf("the refusal is %v", f)
+		}
 	}
 }
 

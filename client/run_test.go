@@ -132,7 +132,7 @@ func TestToolsOverlapAndKnowTheirCall(t *testing.T) {
 		together.Done()
 		together.Wait()
 		call := client.ToolCallFrom(ctx)
-		if _, twice := ids.LoadOrStore(call.ID, true); twice || call.Attempt != 1 || call.Subject != "ada" || call.Labels["team"] != "ops" {
+		if _, twice := ids.LoadOrStore(call.ID, true); twice || call.Attempt != 1 || call.Caller != "anonymous" || call.Subject != "ada" || call.Labels["team"] != "ops" {
 			t.Errorf("got call %+v", call)
 		}
 		return in.Cents + 1, nil

@@ -71,6 +71,8 @@ type ToolCall struct {
 	// Attempt counts from 1.
 	Attempt   int
 	Tool, Run string
+	// Caller names whoever started the run, as the daemon's credentials do.
+	Caller string
 	// Subject and Labels are those of the [Input], which neither program nor model can alter.
 	Subject string
 	Labels  map[string]string
@@ -121,7 +123,7 @@ func (r *run) callTool(ctx context.Context, call *kediv1.ToolCall) *kediv1.RunRe
 func (d *definition) attempt(ctx context.Context, call *kediv1.ToolCall) (*kediv1.ToolResult, error) {
 	result := &kediv1.ToolResult{Id: call.Id, Attempt: call.Attempt}
 	ctx = context.WithValue(joinTrace(ctx, call.TraceContext), toolCallKey{}, ToolCall{
-		ID: call.Id, Attempt: int(call.Attempt), Tool: call.Tool, Run: call.Run, Subject: call.Subject, Labels: call.Labels,
+		ID: call.Id, Attempt: int(call.Attempt), Tool: call.Tool, Run: call.Run, Caller: call.Caller, Subject: call.Subject, Labels: call.Labels,
 	})
 
 	out, err := guard(func() (any, error) {

@@ -39,12 +39,14 @@ type Wait struct {
 	Request any
 	// Source is the line of the statement that waits.
 	Source string
+	// Caller names who started the run. It is set only for a call of a toolset's tool.
+	Caller string
 }
 
 // ReadWait returns the details of a wait.
 func ReadWait(w store.Wait) (Wait, error) {
 	record, err := decode[waitRecord](w.Payload)
-	return Wait{Request: record.Request.body(), Source: record.Source}, err
+	return Wait{Request: record.Request.body(), Source: record.Source, Caller: record.Caller}, err
 }
 
 // ReadApproval returns what an approval asked.

@@ -123,6 +123,8 @@ type waitRecord struct {
 	Source      string `json:"source,omitempty"`
 	// Call is the call that the wait is part of, if the run is traced.
 	Call effect.ID `json:"call,omitempty"`
+	// Caller names who started the run, for a call that a toolset's host serves.
+	Caller string `json:"caller,omitempty"`
 	// Request is set for a request to a client, and Sequence is that of the event which tells of it.
 	Request  *eventRecord `json:"request,omitempty"`
 	Sequence int64        `json:"sequence,omitempty"`

@@ -114,23 +114,41 @@ func (m *Manager) Screen(claimed []store.Wait) (permitted []store.Wait, _ error)
 }
 
 func (m *Manager) screen(ctx context.Context, w store.Wait) (passed bool, _ error) {
+	request, err := m.recheckWait(ctx, w)
+	if request == nil {
+		return err == nil, err
+	}
+	refusal := answerRecord{completionRecord: completionRecord{Fault: recordFault(unsent(request))}}
+	_, _, err = m.config.Store.Tenant(w.Tenant).Answer(ctx, store.Answering{Run: w.Run, ID: w.ID, Answer: store.Answer{Payload: encode(refusal)}})
+	return false, err
+}
+
+// MayRepeat reports whether a call may be sent to the host that claimed it earlier, since a failure
+// may have come between that claim and Screen. One that may not stays open: the host may have it,
+// and can then still give its result.
+func (m *Manager) MayRepeat(w store.Wait) (bool, error) {
+	if m.config.Rules == nil {
+		return true, nil
+	}
+	request, err := fetch(m.life, func() (*approval.Request, error) { return m.recheckWait(m.life, w) })
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return request == nil && err == nil, err
+}
+
+// recheckWait is recheck for a stored wait. Nothing stops one that is no tool call.
+func (m *Manager) recheckWait(ctx context.Context, w store.Wait) (*approval.Request, error) {
 	details, err := ReadWait(w)
 	call, isCall := details.Request.(ToolCall)
 	if !isCall {
-		return err == nil, err
+		return nil, err
 	}
-	s := m.config.Store.Tenant(w.Tenant)
-	run, err := s.Run(ctx, w.Run)
+	run, err := m.config.Store.Tenant(w.Tenant).Run(ctx, w.Run)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	request := m.recheck(originOf(run), call)
-	if request == nil {
-		return true, nil
-	}
-	refusal := answerRecord{completionRecord: completionRecord{Fault: recordFault(unsent(request))}}
-	_, _, err = s.Answer(ctx, store.Answering{Run: w.Run, ID: w.ID, Answer: store.Answer{Payload: encode(refusal)}})
-	return false, err
+	return m.recheck(originOf(run), call), nil
 }
 
 // addForbidden has the next commit record a call that the rules have denied. It needs the lock.

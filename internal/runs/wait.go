@@ -56,6 +56,9 @@ func (x *execution) begin(w *wait) {
 	if x.observed.Traced() {
 		record.Call = w.Call
 	}
+	if row.Toolset != "" {
+		record.Caller = x.spec.Origin.Caller.Name
+	}
 	if request != nil {
 		x.add(request)
 		record.Request, record.Sequence = recordEvent(request), x.sequence

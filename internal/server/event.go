@@ -130,6 +130,7 @@ func (o *origin) toolCall(call runs.ToolCall) *kediv1.ToolCall {
 		Risk:         wireRisks[call.Risk],
 		Timeout:      durationpb.New(call.Timeout),
 		Run:          runNames.name(o.run),
+		Caller:       o.caller,
 		Subject:      o.subject,
 		Labels:       o.labels,
 		TraceContext: call.Trace,

@@ -173,6 +173,7 @@ func TestNoProgramPassesARule(t *testing.T) {
 			must(grace.decide(request.Name, allowIt))(t)
 			sent := c.tool()
 			wantEqual(t, sent.Arguments, `{"n":501}`)
+			wantEqual(t, sent.Caller, "ada")
 			c.reply(sent, ok)
 			await(c, (*kediv1.Event).GetResult)
 			wantEqual(t, ada.record(c.name()), []string{"STATE_ALLOWED [large] grace"})
@@ -271,6 +272,7 @@ call = "'support' in caller.groups"`)
 	name := w.with(o.As("ada")).detach(query(t, callT, shared(""), ""))
 	sent := h.call()
 	wantEqual(t, sent.Run, name)
+	wantEqual(t, sent.Caller, "ada")
 	h.reply(sent, ok)
 	root.ends(name, `"ok"`)
 }
@@ -303,6 +305,24 @@ func TestACallThatWaitsForAHostMeetsNewerRules(t *testing.T) {
 			}
 		})
 	}
+}
+
+// To the daemon, a call whose sending was cut short looks the same as these.
+func TestAHostThatComesBackIsSentOnlyWhatNewerRulesPermit(t *testing.T) {
+	o := newOffice(t, noRules)
+	w := newWorldWith(t, o.flags())
+	h := w.with(o.As("till")).host(shop + `process_id: "p"`)
+	w.with(o.As("ada")).detach(query(t, "= <t(`9000`)>", shared(""), ""))
+	huge := h.call()
+	w.with(o.As("ada")).detach(query(t, "= <t(`1`)>", shared(""), ""))
+	small := h.call()
+
+	authtest.Write(t, o.rules, neverNineThousand)
+	w.Restart(t)
+	h = w.with(o.As("till")).host(shop + `process_id: "p"`)
+	wantEqual(t, h.call().Id, small.Id) // The older would have come first.
+	h.reply(huge, ok)
+	w.with(o.As("ada")).ends(huge.Run, `"ok"`)
 }
 
 func TestOtherRulesStrandNoRun(t *testing.T) {

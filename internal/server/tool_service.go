@@ -115,8 +115,16 @@ func (p peer) Call(w store.Wait) error {
 	if !ok {
 		return fmt.Errorf("a host has claimed a %T", details.Request)
 	}
-	m := (&origin{run: w.Run, subject: w.Subject, labels: w.Labels}).toolCall(call)
+	m := (&origin{run: w.Run, caller: details.Caller, subject: w.Subject, labels: w.Labels}).toolCall(call)
 	return p.stream.Send(&kediv1.HostResponse{Kind: &kediv1.HostResponse_ToolCall{ToolCall: m}})
+}
+
+// Repeat implements toolsets.Peer.
+func (p peer) Repeat(w store.Wait) error {
+	if permitted, err := p.runs.MayRepeat(w); !permitted {
+		return err
+	}
+	return p.Call(w)
 }
 
 // Withdraw implements toolsets.Peer.

@@ -35,6 +35,9 @@ type Peer interface {
 	// Screen gets the calls that have just been claimed. It returns those to send, and has ended the rest.
 	Screen([]store.Wait) ([]store.Wait, error)
 	Call(store.Wait) error
+	// Repeat is Call for one that the process had claimed already, and so may have, or may never have
+	// been screened. It need not send it.
+	Repeat(store.Wait) error
 	// Withdraw gets a wait without its payload.
 	Withdraw(store.Wait) error
 }
@@ -229,7 +232,7 @@ func (h *Host) claim(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	return len(waits) == room, h.send(permitted)
+	return len(waits) == room, h.send(permitted, h.peer.Call)
 }
 
 // reclaim takes on all that the process has claimed: on other streams, or with an unknown outcome.
@@ -241,7 +244,7 @@ func (h *Host) reclaim(ctx context.Context) error {
 	if err := h.keep(waits); err != nil {
 		return err
 	}
-	return h.send(waits)
+	return h.send(waits, h.peer.Repeat)
 }
 
 // check withdraws the calls that have ended without the host's answer, and takes on any that
@@ -258,7 +261,7 @@ func (h *Host) check(ctx context.Context) error {
 }
 
 // send gives the peer those of waits that it does not have.
-func (h *Host) send(waits []store.Wait) error {
+func (h *Host) send(waits []store.Wait, give func(store.Wait) error) error {
 	for _, wait := range waits {
 		id := callID{wait.Run, wait.Key}
 		if earlier, ok := h.open[id]; ok {
@@ -271,7 +274,7 @@ func (h *Host) send(waits []store.Wait) error {
 		}
 		c := &call{Wait: wait}
 		c.Payload, h.open[id] = nil, c
-		if err := h.peer.Call(wait); err != nil {
+		if err := give(wait); err != nil {
 			return err
 		}
 	}

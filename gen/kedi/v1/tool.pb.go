@@ -332,7 +332,9 @@ type ToolCall struct {
 	Toolset string `protobuf:"bytes,10,opt,name=toolset,proto3" json:"toolset,omitempty"`
 	// The W3C "traceparent", and any "tracestate", under which to trace the tool's work. Empty if
 	// the run is in no trace.
-	TraceContext  map[string]string `protobuf:"bytes,11,rep,name=trace_context,json=traceContext,proto3" json:"trace_context,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	TraceContext map[string]string `protobuf:"bytes,11,rep,name=trace_context,json=traceContext,proto3" json:"trace_context,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The name of whoever started the run. Unlike `subject` and `labels`, the daemon has checked it.
+	Caller        string `protobuf:"bytes,12,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -442,6 +444,13 @@ func (x *ToolCall) GetTraceContext() map[string]string {
 		return x.TraceContext
 	}
 	return nil
+}
+
+func (x *ToolCall) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
 }
 
 // The answer to a ToolCall. One that cannot be used fails the call with INVALID_TOOL_RESULT, and
@@ -763,7 +772,7 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\vjson_schema\n" +
 	"\x0fparameters_type\"1\n" +
 	"\aRetryOn\x12&\n" +
-	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\x81\x04\n" +
+	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\x99\x04\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x12\n" +
@@ -776,7 +785,8 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\x06labels\x18\t \x03(\v2\x1d.kedi.v1.ToolCall.LabelsEntryR\x06labels\x12\x18\n" +
 	"\atoolset\x18\n" +
 	" \x01(\tR\atoolset\x12H\n" +
-	"\rtrace_context\x18\v \x03(\v2#.kedi.v1.ToolCall.TraceContextEntryR\ftraceContext\x1a9\n" +
+	"\rtrace_context\x18\v \x03(\v2#.kedi.v1.ToolCall.TraceContextEntryR\ftraceContext\x12\x16\n" +
+	"\x06caller\x18\f \x01(\tR\x06caller\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +

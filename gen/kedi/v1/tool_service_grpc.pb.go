@@ -33,8 +33,9 @@ type ToolServiceClient interface {
 	//
 	// The hosts of a toolset share its calls, on whichever replicas they are. While none has room, a
 	// call waits, up to its timeout. A host whose stream breaks should open another with the same
-	// `process_id`: it is then sent again the calls that it has not answered, and may still answer
-	// them. If it stays away for longer than the daemon's grace, they count as timed out.
+	// `process_id`: it may then still answer its open calls, and is sent again those that the
+	// operator's rules permit. If it stays away for longer than the daemon's grace, they count as
+	// timed out.
 	// A half-close ends the stream once the results sent so far are acknowledged.
 	Host(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[HostRequest, HostResponse], error)
 	// Lists the toolsets that have been registered, by name.
@@ -82,8 +83,9 @@ type ToolServiceServer interface {
 	//
 	// The hosts of a toolset share its calls, on whichever replicas they are. While none has room, a
 	// call waits, up to its timeout. A host whose stream breaks should open another with the same
-	// `process_id`: it is then sent again the calls that it has not answered, and may still answer
-	// them. If it stays away for longer than the daemon's grace, they count as timed out.
+	// `process_id`: it may then still answer its open calls, and is sent again those that the
+	// operator's rules permit. If it stays away for longer than the daemon's grace, they count as
+	// timed out.
 	// A half-close ends the stream once the results sent so far are acknowledged.
 	Host(grpc.BidiStreamingServer[HostRequest, HostResponse]) error
 	// Lists the toolsets that have been registered, by name.

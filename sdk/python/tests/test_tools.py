@@ -35,13 +35,14 @@ def test_a_tool_is_mutating_and_denied_until_it_is_allowed():
 
     @kedi.tool
     def send(to: str, express: bool = False) -> dict[str, object]:
-        sent.append((to, express, kedi.current_call().subject))
+        call = kedi.current_call()
+        sent.append((to, express, call.caller, call.subject))
         return {"status": f"on its way to {to}"}
 
     assert (using(send), sent) == ("denied", [])
     assert (using(send, approval="allow", subject="ada"), sent) == (
         "sent",
-        [("Lyon", False, "ada")],
+        [("Lyon", False, "anonymous", "ada")],
     )
     assert using(send, approval="allow", ceiling=kedi.Ceiling(mutating="deny")) == "denied"
     assert len(sent) == 1

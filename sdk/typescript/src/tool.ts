@@ -66,6 +66,8 @@ export interface ToolCall {
   /** Counts from 1. */
   readonly attempt: number;
   readonly run: string;
+  /** Names whoever started the run, as the daemon's credentials do. */
+  readonly caller: string;
   /** Whom the run is for. Neither program nor model can alter this, or the labels. */
   readonly subject: string;
   readonly labels: Readonly<Record<string, string>>;
@@ -95,14 +97,14 @@ export interface Attempted {
 
 /** Makes one attempt at a call. It never throws. */
 export async function attempt(tool: Tool | undefined, call: api.ToolCall, signal: AbortSignal): Promise<Attempted> {
-  const { id, attempt, run, subject, labels, traceContext } = call;
+  const { id, attempt, run, caller, subject, labels, traceContext } = call;
   const result = create(api.ToolResultSchema, { id, attempt });
   let value;
   try {
     if (!tool) throw new Error(`the client has no tool ${call.tool}`);
     const args = await argumentsOf(tool, call);
     signal.throwIfAborted();
-    value = await tool.run(args, { id, attempt, run, subject, labels, traceContext, signal });
+    value = await tool.run(args, { id, attempt, run, caller, subject, labels, traceContext, signal });
   } catch (cause) {
     const [className, ...ancestors] = classesOf(cause);
     const error = create(api.ToolErrorSchema, { message: prose(messageOf(cause)), className, ancestors });

@@ -101,8 +101,8 @@ test("the daemon retries by class, under one ID", async () => {
   );
   assert.ok(error.cause instanceof RangeError);
   assert.deepEqual(
-    calls.map(({ id, attempt, run, subject, labels }) => [id, attempt, run, subject, labels]),
-    [1, 2, 3].map((attempt) => [calls[0]?.id, attempt, error.run, "ada", { a: "b" }]),
+    calls.map(({ id, attempt, run, caller, subject, labels }) => [id, attempt, run, caller, subject, labels]),
+    [1, 2, 3].map((attempt) => [calls[0]?.id, attempt, error.run, "anonymous", "ada", { a: "b" }]),
   );
 });
 

@@ -106,6 +106,8 @@ class ToolCall:
     attempt: int
     tool: str
     run: str
+    caller: str
+    """Names whoever started the run, as the daemon's credentials do."""
     subject: str
     """Whom the run is for. Neither program nor model can alter it, or the labels."""
     labels: Mapping[str, str]
@@ -228,6 +230,7 @@ async def attempt(
             attempt=call.attempt,
             tool=call.tool,
             run=call.run,
+            caller=call.caller,
             subject=call.subject,
             labels=dict(call.labels),
             over=over,

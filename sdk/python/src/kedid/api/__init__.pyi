@@ -582,7 +582,7 @@ class RetryOn(_message.Message):
     def __init__(self, classes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ToolCall(_message.Message):
-    __slots__ = ("id", "attempt", "tool", "arguments", "risk", "timeout", "run", "subject", "labels", "toolset", "trace_context")
+    __slots__ = ("id", "attempt", "tool", "arguments", "risk", "timeout", "run", "subject", "labels", "toolset", "trace_context", "caller")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -608,6 +608,7 @@ class ToolCall(_message.Message):
     LABELS_FIELD_NUMBER: _ClassVar[int]
     TOOLSET_FIELD_NUMBER: _ClassVar[int]
     TRACE_CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    CALLER_FIELD_NUMBER: _ClassVar[int]
     id: str
     attempt: int
     tool: str
@@ -619,7 +620,8 @@ class ToolCall(_message.Message):
     labels: _containers.ScalarMap[str, str]
     toolset: str
     trace_context: _containers.ScalarMap[str, str]
-    def __init__(self, id: _Optional[str] = ..., attempt: _Optional[int] = ..., tool: _Optional[str] = ..., arguments: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., run: _Optional[str] = ..., subject: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., toolset: _Optional[str] = ..., trace_context: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    caller: str
+    def __init__(self, id: _Optional[str] = ..., attempt: _Optional[int] = ..., tool: _Optional[str] = ..., arguments: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., run: _Optional[str] = ..., subject: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., toolset: _Optional[str] = ..., trace_context: _Optional[_Mapping[str, str]] = ..., caller: _Optional[str] = ...) -> None: ...
 
 class ToolResult(_message.Message):
     __slots__ = ("id", "attempt", "value", "error")

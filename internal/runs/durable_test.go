@@ -351,3 +351,21 @@ func TestASlowWatcherHoldsUpNothing(t *testing.T) {
 		t.Errorf("the watcher got %d of %d events", slow.last, caller.last)
 	}
 }
+
+func TestARunCommitsOnlyWhenItBlocks(t *testing.T) {
+	looking := calling("look", "{}")
+	r := newReplica(t, sqlite(t), Config{ParkGrace: time.Hour, Models: modelFunc(
+		func(ctx context.Context, request *model.Request, onDelta func(string)) (*model.Reply, error) {
+			time.Sleep(20 * time.Millisecond) // For the run to be waiting already.
+			return looking(ctx, request, onDelta)
+		})})
+	var commits atomic.Int64
+	r.probe = func(x *execution) { commits.Store(x.holder.commits) }
+	run := r.begin(requestFor(t, shop(agentSource)))
+	caller := r.attach(run, Reading{Process: "p"})
+	r.serve(run, "p", next[ToolCall](caller), "1")
+	caller.expect(`"1;"`)
+	if got := commits.Load(); got != 4 {
+		t.Errorf("%d commits came before the last; want one for the start, each model request and the call", got)
+	}
+}

@@ -91,7 +91,7 @@ func (f Failure) Unwrap() error { return f.Err }
 // A Cause is why a request is withdrawn.
 type Cause int
 
-// The causes.
+// The causes. Their numbers are stored.
 const (
 	TimedOut Cause = iota + 1
 	Expired

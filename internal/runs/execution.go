@@ -230,20 +230,24 @@ func (x *execution) Uphold(today effect.Verdict) effect.Verdict {
 
 // Next implements effect.Host.
 func (x *execution) Next(ctx context.Context) (effect.Completion, error) {
-	stopping := x.manager.stopping
-	for ctx.Err() == nil {
-		if completion, ok := x.recallCompletion(); ok {
-			return completion, nil
-		}
-		x.flush()
+	if ctx.Err() != nil {
+		return effect.Completion{}, ctx.Err()
+	}
+	if completion, ok := x.recallCompletion(); ok {
+		return completion, nil
+	}
+	// Once is enough. What comes with a completion, such as a reply's usage, can wait for its entry.
+	x.flush()
+	for stopping := x.manager.stopping; ; {
 		if x.manager.probe(x); ctx.Err() != nil {
-			break
+			return effect.Completion{}, ctx.Err()
 		}
 		if completion, ok := x.take(); ok {
 			if completion, ok = x.journal(completion); ok {
 				x.manager.probe(x)
 				return completion, nil
 			}
+			x.flush()
 			continue
 		}
 		if closed(x.manager.stopping) {
@@ -258,7 +262,6 @@ func (x *execution) Next(ctx context.Context) (effect.Completion, error) {
 		case <-ctx.Done():
 		}
 	}
-	return effect.Completion{}, ctx.Err()
 }
 
 // journal adds a completion to the journal, unless its effect has been abandoned.

@@ -59,7 +59,7 @@ func (Forbidden) event()   {}
 // A CallState is a stage of a call.
 type CallState int
 
-// The stages of a call.
+// The stages of a call. Their numbers are stored.
 const (
 	CallStarted CallState = iota + 1
 	CallCompleted
@@ -70,7 +70,7 @@ const (
 // A ToolState is an end of a tool call.
 type ToolState int
 
-// The ends of a tool call.
+// The ends of a tool call. Their numbers are stored.
 const (
 	ToolSucceeded ToolState = iota + 1
 	ToolDenied

@@ -92,8 +92,7 @@ func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta
 	}
 	full := p.name + ":" + name
 	if r.permitted != nil && !r.permitted.MatchString(full) {
-		choices := slices.Concat(slices.Sorted(maps.Keys(r.Aliases)), r.Allow)
-		return nil, unknown("the model %q is not permitted here; those that are: %s", full, strings.Join(append(choices, "the default"), ", "))
+		return nil, r.notPermitted(full)
 	}
 	adapter, err := p.open(name)
 	if err = cmp.Or(p.problem, err); err != nil {
@@ -114,6 +113,11 @@ func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta
 		failure.Message = full + ": " + failure.Message
 	}
 	return reply, err
+}
+
+func (r *Registry) notPermitted(full string) error {
+	choices := slices.Concat(slices.Sorted(maps.Keys(r.Aliases)), r.Allow)
+	return unknown("the model %q is not permitted here; those that are: %s", full, strings.Join(append(choices, "the default"), ", "))
 }
 
 // Identify returns the provider and the name that a request's Model stands for, or nothing if it is unknown.

@@ -183,7 +183,7 @@ func (r *Run) work(p *pending, do func(context.Context) effect.Completion) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	p.cancel = cancel
 	r.workers.Go(func() {
-		stack.Large()
+		stack.Small()
 		defer r.recover()
 		completion := do(ctx)
 		r.mu.Lock()

@@ -18,6 +18,7 @@ import (
 	"github.com/kedid/kedid/internal/adapters/strict"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/stack"
 )
 
 // An API is one wire format.
@@ -139,6 +140,7 @@ func (p *provider) send(ctx context.Context, x *Exchange) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {
+		stack.Large() // Decoding goes deep. Until now the goroutine has only waited, and may have been one of thousands.
 		return p.api.Read(x, response)
 	}
 

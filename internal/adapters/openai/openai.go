@@ -12,7 +12,7 @@ import (
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/exchange"
-	"github.com/kedid/kedid/internal/adapters/openaisdk"
+	"github.com/kedid/kedid/internal/adapters/gpt"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
 )
@@ -27,7 +27,7 @@ var api = exchange.API{
 func New(e endpoint.Endpoint) model.Provider { return api.At(e) }
 
 func traits(server endpoint.Server, name string) exchange.Traits {
-	t := openaisdk.Traits(server, name)
+	t := gpt.Traits(server, name)
 	t.Format = server != endpoint.Compatible // llama.cpp, for one, ignores text.format.
 	return t
 }
@@ -36,36 +36,37 @@ func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, e
 	if len(x.Settings.Stop) > 0 {
 		return nil, exchange.Failf(fault.Unsupported, "the Responses API has no stop_sequences; openai-chat: does")
 	}
-	service := responses.NewResponseService(openaisdk.Options(x, &response)...)
-	_, err = service.New(ctx, params(x))
+	service := responses.NewResponseService(optionsFor(x, &response)...)
+	_, err = service.New(ctx, params(ctx, x))
 	return response, err
 }
 
-func params(x *exchange.Exchange) responses.ResponseNewParams {
+func params(ctx context.Context, x *exchange.Exchange) responses.ResponseNewParams {
 	p := responses.ResponseNewParams{
 		Model:           x.Model,
-		Instructions:    openaisdk.Text(x.Instructions),
+		Instructions:    optionalText(x.Instructions),
 		Input:           responses.ResponseNewParamsInputUnion{OfInputItemList: input(x.Messages)},
 		Store:           param.NewOpt(false),
-		MaxOutputTokens: openaisdk.Optional(x.Settings.MaxTokens),
+		MaxOutputTokens: optional(x.Settings.MaxTokens),
 		ServiceTier:     responses.ResponseNewParamsServiceTier(x.Settings.ServiceTier),
-		Reasoning:       shared.ReasoningParam{Effort: shared.ReasoningEffort(openaisdk.Effort(x))},
+		PromptCacheKey:  optionalText(gpt.CacheKey(ctx, x)),
+		Reasoning:       shared.ReasoningParam{Effort: shared.ReasoningEffort(gpt.Effort(x))},
 	}
-	temperature, topP := openaisdk.Sampling(x)
-	p.Temperature, p.TopP = openaisdk.Optional(temperature), openaisdk.Optional(topP)
+	temperature, topP := gpt.Sampling(x)
+	p.Temperature, p.TopP = optional(temperature), optional(topP)
 	// With nothing stored, this is the only form in which reasoning can come back. Other models refuse it.
-	if openaisdk.Reasons(x) || x.Settings.Effort != "" && x.Settings.Effort != exchange.None {
+	if gpt.Reasons(x) || x.Settings.Effort != "" && x.Settings.Effort != exchange.None {
 		p.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}
 	}
 
 	// The SDK's own fields for schemas are maps, which would lose the order of the properties.
 	for _, tool := range x.Tools {
-		function := &responses.FunctionToolParam{Name: tool.Name, Description: openaisdk.Text(tool.Description), Strict: param.NewOpt(tool.Parameters.Strict)}
+		function := &responses.FunctionToolParam{Name: tool.Name, Description: optionalText(tool.Description), Strict: param.NewOpt(tool.Parameters.Strict)}
 		function.SetExtraFields(map[string]any{"parameters": tool.Parameters.JSON})
 		p.Tools = append(p.Tools, responses.ToolUnionParam{OfFunction: function})
 	}
 	if len(x.Tools) > 0 {
-		p.ParallelToolCalls = openaisdk.Optional(x.Settings.ParallelToolCalls)
+		p.ParallelToolCalls = optional(x.Settings.ParallelToolCalls)
 	}
 	if x.AnswerOnly {
 		p.ToolChoice.OfToolChoiceMode = param.NewOpt(responses.ToolChoiceOptionsRequired)
@@ -123,9 +124,9 @@ func userItem(parts []exchange.Part) responses.ResponseInputItemUnionParam {
 		case a == nil:
 			content[i].OfInputText = &responses.ResponseInputTextParam{Text: part.Text}
 		case a.MediaType == exchange.PDF:
-			content[i].OfInputFile = &responses.ResponseInputFileParam{FileData: param.NewOpt(openaisdk.DataURL(a)), Filename: param.NewOpt(a.ID + ".pdf")}
+			content[i].OfInputFile = &responses.ResponseInputFileParam{FileData: param.NewOpt(gpt.DataURL(a)), Filename: param.NewOpt(a.ID + ".pdf")}
 		default:
-			content[i].OfInputImage = &responses.ResponseInputImageParam{ImageURL: param.NewOpt(openaisdk.DataURL(a)), Detail: responses.ResponseInputImageDetailAuto}
+			content[i].OfInputImage = &responses.ResponseInputImageParam{ImageURL: param.NewOpt(gpt.DataURL(a)), Detail: responses.ResponseInputImageDetailAuto}
 		}
 	}
 	return typed(responses.ResponseInputItemParamOfMessage(content, responses.EasyInputMessageRoleUser))

@@ -2,46 +2,50 @@
 package openaichat
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/openai/openai-go/v3"
+	"github.com/tidwall/sjson"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/exchange"
-	"github.com/kedid/kedid/internal/adapters/openaisdk"
+	"github.com/kedid/kedid/internal/adapters/gpt"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/version"
 )
 
 var api = exchange.API{
-	Name: "openai-chat", Traits: openaisdk.Traits, Send: send, Read: read,
+	Name: "openai-chat", Traits: gpt.Traits, Send: send, Read: read,
 	NotFound: "check the model's name and the base URL, which usually ends in /v1",
 }
 
 // New returns a provider whose base URL is what precedes /chat/completions.
 func New(e endpoint.Endpoint) model.Provider { return api.At(e) }
 
-// sdk has no options of its own: each request brings all that it needs.
-var sdk openai.Client
+var userAgent = "kedid/" + version.String()
 
-// encoding gives the same bytes for the same request, which a server's prompt cache needs, and
-// leaves it to the server to judge a schema.
-var encoding = jsonv2.JoinOptions(jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, err error) {
-	body, err := jsonv2.Marshal(requestOf(x), encoding)
+func send(ctx context.Context, x *exchange.Exchange) (*http.Response, error) {
+	body, err := json.Marshal(requestOf(ctx, x))
+	for i := 0; i < len(x.Settings.Fields) && err == nil; i++ {
+		body, err = sjson.SetRawBytes(body, x.Settings.Fields[i].Name, x.Settings.Fields[i].Value)
+	}
 	if err != nil {
 		return nil, exchange.Failf(fault.Unsupported, "the request cannot be written as JSON: %v", err)
 	}
-	err = sdk.Post(ctx, "chat/completions", body, nil, openaisdk.Options(x, &response)...)
-	return response, err
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, x.Endpoint.BaseURL.JoinPath("chat/completions").String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	post.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {userAgent}}
+	maps.Copy(post.Header, gpt.Header(x))
+	return x.Endpoint.Client.Do(post)
 }
 
-func requestOf(x *exchange.Exchange) *request {
+func requestOf(ctx context.Context, x *exchange.Exchange) *request {
 	s := x.Settings
 	r := &request{
 		Model:            x.Model,
@@ -52,9 +56,10 @@ func requestOf(x *exchange.Exchange) *request {
 		LogitBias:        s.LogitBias,
 		Stop:             s.Stop,
 		ServiceTier:      s.ServiceTier,
-		ReasoningEffort:  openaisdk.Effort(x),
+		ReasoningEffort:  gpt.Effort(x),
+		PromptCacheKey:   gpt.CacheKey(ctx, x),
 	}
-	r.Temperature, r.TopP = openaisdk.Sampling(x)
+	r.Temperature, r.TopP = gpt.Sampling(x)
 	// OpenAI's reasoning models refuse the older name, and many other servers ignore the newer.
 	if x.Endpoint.Server == endpoint.Compatible {
 		r.MaxTokens = s.MaxTokens
@@ -63,15 +68,15 @@ func requestOf(x *exchange.Exchange) *request {
 	}
 
 	for _, t := range x.Tools {
-		r.Tools = append(r.Tools, tool{function{t.Name, t.Parameters.Strict, t.Description, jsontext.Value(t.Parameters.JSON)}, "function"})
+		r.Tools = append(r.Tools, tool{function{t.Name, t.Parameters.Strict, t.Description, t.Parameters.JSON}, "function"})
 	}
 	if len(x.Tools) > 0 { // Without tools, the API refuses these.
 		r.ParallelToolCalls, r.ToolChoice = s.ParallelToolCalls, x.Choice
 	}
 	if x.Format != nil {
-		r.ResponseFormat = &format{namedSchema{"result", x.Format.Strict, jsontext.Value(x.Format.JSON)}, "json_schema"}
+		r.ResponseFormat = &format{namedSchema{"result", x.Format.Strict, x.Format.JSON}, "json_schema"}
 	}
-	r.StreamOptions.IncludeUsage = x.Streams()
+	r.Stream, r.StreamOptions.IncludeUsage = x.Streams(), x.Streams()
 	return r
 }
 
@@ -105,9 +110,9 @@ func userMessage(parts []exchange.Part) message {
 		case a == nil:
 			content[i] = part{Type: "text", Text: &p.Text}
 		case a.MediaType == exchange.PDF:
-			content[i] = part{Type: "file", File: file{openaisdk.DataURL(a), a.ID + ".pdf"}} // The API requires a name.
+			content[i] = part{Type: "file", File: file{gpt.DataURL(a), a.ID + ".pdf"}} // The API requires a name.
 		default:
-			content[i] = part{Type: "image_url", Image: image{openaisdk.DataURL(a)}}
+			content[i] = part{Type: "image_url", Image: image{gpt.DataURL(a)}}
 		}
 	}
 	return message{Role: "user", Content: content}

@@ -1,13 +1,9 @@
 package openaichat
 
-import (
-	"encoding/json"
+import "encoding/json"
 
-	"github.com/go-json-experiment/json/jsontext"
-)
-
-// A request is the body that is sent. The SDK has types for it, but they encode each level apart
-// and copy it into the next, which costs more than all that the engine does for a run.
+// A request is the body that is sent. OpenAI's SDK has types for it, but they encode each level
+// apart and copy it into the next, which costs more than all that the engine does for a run.
 type request struct {
 	Model             string    `json:"model"`
 	Messages          []message `json:"messages"`
@@ -15,6 +11,7 @@ type request struct {
 	ToolChoice        string    `json:"tool_choice,omitzero"`
 	ParallelToolCalls *bool     `json:"parallel_tool_calls,omitzero"`
 	ResponseFormat    *format   `json:"response_format,omitzero"`
+	Stream            bool      `json:"stream,omitzero"`
 	StreamOptions     struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options,omitzero"`
@@ -30,6 +27,7 @@ type request struct {
 	Stop                []string         `json:"stop,omitzero"`
 	ServiceTier         string           `json:"service_tier,omitzero"`
 	ReasoningEffort     string           `json:"reasoning_effort,omitzero"`
+	PromptCacheKey      string           `json:"prompt_cache_key,omitzero"`
 }
 
 type message struct {
@@ -75,10 +73,10 @@ type tool struct {
 }
 
 type function struct {
-	Name        string         `json:"name"`
-	Strict      bool           `json:"strict"`
-	Description string         `json:"description,omitzero"`
-	Parameters  jsontext.Value `json:"parameters"`
+	Name        string          `json:"name"`
+	Strict      bool            `json:"strict"`
+	Description string          `json:"description,omitzero"`
+	Parameters  json.RawMessage `json:"parameters"`
 }
 
 type format struct {
@@ -87,7 +85,7 @@ type format struct {
 }
 
 type namedSchema struct {
-	Name   string         `json:"name"`
-	Strict bool           `json:"strict"`
-	Schema jsontext.Value `json:"schema"`
+	Name   string          `json:"name"`
+	Strict bool            `json:"strict"`
+	Schema json.RawMessage `json:"schema"`
 }

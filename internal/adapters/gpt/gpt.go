@@ -1,18 +1,20 @@
-// Package openaisdk is what the adapters for OpenAI's two APIs share.
-package openaisdk
+// Package gpt is what the adapters for OpenAI's two APIs share.
+package gpt
 
 import (
+	"context"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
+	"maps"
 	"net/http"
 	"regexp"
-
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/param"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/exchange"
 	"github.com/kedid/kedid/internal/adapters/strict"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 var (
@@ -60,47 +62,29 @@ func Effort(x *exchange.Exchange) string {
 	return x.Settings.Effort
 }
 
-// Options are all that a service of the SDK needs to send x, and to leave the response unread.
-// They stand in for openai.NewClient, which would add the OPENAI_ variables whatever the endpoint.
-func Options(x *exchange.Exchange, response **http.Response) []option.RequestOption {
-	options := []option.RequestOption{
-		option.WithBaseURL(x.Endpoint.BaseURL.String()),
-		option.WithHTTPClient(x.Endpoint.Client),
-		option.WithMaxRetries(0),
-		option.WithResponseBodyInto(response),
+// CacheKey returns the prompt_cache_key of the tenant in ctx, by which OpenAI keeps its cached prompts
+// from others'. The default tenant has none, and so the routing that OpenAI would choose.
+func CacheKey(ctx context.Context, x *exchange.Exchange) string {
+	tenant := identity.FromContext(ctx).Tenant
+	if x.Endpoint.Server != endpoint.Official || tenant == "" || tenant == identity.DefaultTenant {
+		return ""
 	}
-	if x.Endpoint.Server == endpoint.Azure {
-		options = append(options, option.WithHeader("Api-Key", x.Key))
-	} else {
-		options = append(options, option.WithAPIKey(x.Key))
-	}
-	header := x.Header()
-	for name := range header {
-		options = append(options, option.WithHeader(name, header.Get(name)))
-	}
-	for _, field := range x.Settings.Fields {
-		options = append(options, option.WithJSONSet(field.Name, field.Value))
-	}
-	if x.Streams() {
-		options = append(options, option.WithJSONSet("stream", true))
-	}
-	return options
+	sum := sha256.Sum256([]byte(tenant))
+	return "kedid-" + hex.EncodeToString(sum[:16])
 }
 
-// Optional returns a parameter that is omitted if v is nil.
-func Optional[T comparable](v *T) param.Opt[T] {
-	if v == nil {
-		return param.Opt[T]{}
+// Header returns the key, in the server's own way, under the operator's and the program's headers.
+func Header(x *exchange.Exchange) http.Header {
+	header := http.Header{}
+	switch {
+	case x.Key == "":
+	case x.Endpoint.Server == endpoint.Azure:
+		header.Set("Api-Key", x.Key)
+	default:
+		header.Set("Authorization", "Bearer "+x.Key)
 	}
-	return param.NewOpt(*v)
-}
-
-// Text returns a parameter that is omitted if it is empty.
-func Text(text string) param.Opt[string] {
-	if text == "" {
-		return param.Opt[string]{}
-	}
-	return param.NewOpt(text)
+	maps.Copy(header, x.Header())
+	return header
 }
 
 // DataURL returns an attachment as both APIs take it.

@@ -81,6 +81,10 @@ func New(config Config) (*Server, error) {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 20 * time.Second, MaxConnectionAge: config.MaxConnectionAge}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.ConnectionTimeout(10*time.Second),
+		// To size its windows gRPC would answer each message on a quiet connection with a ping, which
+		// doubles the packets of a run. A message that is being read gets room for all of it anyway.
+		grpc.StaticStreamWindowSize(256<<10),
+		grpc.StaticConnWindowSize(MaxMessageBytes),
 		// Workers keep the stacks that they have grown. When all are busy a call gets a new goroutine.
 		grpc.NumStreamWorkers(64),
 		grpc.WaitForHandlers(true),

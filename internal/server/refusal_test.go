@@ -133,6 +133,9 @@ func TestAMalformedStartNamesPlaceAndCause(t *testing.T) {
 			start := query(t, "= fine", c.program, c.start)
 			w.refuses(start, codes.InvalidArgument, c.reason, strings.Split(c.words, "|")...)
 			w.run(start).fails(codes.InvalidArgument, c.reason)
+			if c.reason == request {
+				wantStatus(t, errorOf(w.runs().StartRun(w.context(), &kediv1.StartRunRequest{Start: start})), codes.InvalidArgument, request)
+			}
 		})
 	}
 	unknown := query(t, "= fine", "", "")

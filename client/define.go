@@ -157,9 +157,9 @@ func (d *definition) tool(t *Tool) string {
 		return t.Name
 	}
 	switch {
-	case t.Toolset != "" && t.Body.call != nil:
+	case t.Toolset != "" && t.Body.bind != nil:
 		d.failf("tool %s has both a Body and a Toolset", t.Name)
-	case t.Toolset == "" && t.Body.call == nil:
+	case t.Toolset == "" && t.Body.bind == nil:
 		d.failf("tool %s has no Body", t.Name)
 	case t.Body.err != nil:
 		d.failf("tool %s: %w", t.Name, t.Body.err)

@@ -41,7 +41,8 @@ type Tool struct {
 
 // A Body is what a [Tool] does. [Func] makes one.
 type Body struct {
-	call func(ctx context.Context, arguments string) (any, error)
+	// bind decodes the arguments, and returns the call that is to be made.
+	bind func(arguments string) (func(context.Context) (any, error), error)
 	// The parameters are a schema or a message.
 	schema  string
 	message protoreflect.MessageDescriptor
@@ -55,12 +56,12 @@ type Body struct {
 // goes back to the model.
 func Func[In, Out any](f func(context.Context, In) (Out, error)) Body {
 	t := TypeOf[In]()
-	return Body{schema: string(t.Schema), message: t.Message, err: t.err, call: func(ctx context.Context, arguments string) (any, error) {
+	return Body{schema: string(t.Schema), message: t.Message, err: t.err, bind: func(arguments string) (func(context.Context) (any, error), error) {
 		var in In
 		if err := decode([]byte(arguments), &in); err != nil {
 			return nil, fmt.Errorf("invalid arguments: %w", err)
 		}
-		return f(ctx, in)
+		return func(ctx context.Context) (any, error) { return f(ctx, in) }, nil
 	}}
 }
 
@@ -126,15 +127,20 @@ func (d *definition) attempt(ctx context.Context, call *kediv1.ToolCall) (*kediv
 		ID: call.Id, Attempt: int(call.Attempt), Tool: call.Tool, Run: call.Run, Caller: call.Caller, Subject: call.Subject, Labels: call.Labels,
 	})
 
+	var refused bool
 	out, err := guard(func() (any, error) {
 		body, ok := d.bodies[call.Tool]
 		if !ok {
 			return nil, fmt.Errorf("the client has no tool %s", call.Tool)
 		}
-		return body.call(ctx, call.Arguments)
+		bound, err := body.bind(call.Arguments)
+		if refused = err != nil; refused {
+			return nil, err
+		}
+		return bound(ctx)
 	})
 	if err != nil {
-		failure := &kediv1.ToolError{Message: prose(err.Error())}
+		failure := &kediv1.ToolError{Message: prose(err.Error()), ArgumentsRefused: refused}
 		if e, ok := errors.AsType[*classError](err); ok {
 			failure.ClassName, failure.Ancestors = e.class, e.ancestors
 		}

@@ -17,6 +17,8 @@ type ToolError struct {
 	// Class may be empty, and then Ancestors count for nothing.
 	Class     string
 	Ancestors []string
+	// ArgumentsRefused means that the body did not run, and then the classes count for nothing.
+	ArgumentsRefused bool
 }
 
 // maxAncestors lies far above any real hierarchy, and keeps matching classes cheap.
@@ -149,6 +151,9 @@ func (m *Manager) checkJSON(text json.RawMessage) error {
 }
 
 func (e *ToolError) fault() *fault.Error {
+	if e.ArgumentsRefused {
+		return fault.New(fault.InvalidArguments, "%s", e.Message)
+	}
 	if e.Class == "" {
 		return fault.New(fault.ToolFailed, "%s", e.Message)
 	}

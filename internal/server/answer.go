@@ -40,7 +40,9 @@ func route(c caller) func(*kediv1.RunRequest) error {
 
 func toolOutcome(result *kediv1.ToolResult) (json.RawMessage, *runs.ToolError) {
 	if e := result.GetError(); e != nil {
-		return nil, &runs.ToolError{Message: clip(e.Message, messageBytes), Class: clip(e.ClassName, lineBytes), Ancestors: e.Ancestors}
+		return nil, &runs.ToolError{
+			Message: clip(e.Message, messageBytes), Class: clip(e.ClassName, lineBytes), Ancestors: e.Ancestors, ArgumentsRefused: e.ArgumentsRefused,
+		}
 	}
 	return json.RawMessage(result.GetValue()), nil
 }

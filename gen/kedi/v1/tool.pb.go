@@ -571,9 +571,12 @@ type ToolError struct {
 	ClassName string `protobuf:"bytes,2,opt,name=class_name,json=className,proto3" json:"class_name,omitempty"`
 	// The classes that it derives from, nearest first, such as "OSError". Those of Python's
 	// built-in exceptions are known, and need not be listed.
-	Ancestors     []string `protobuf:"bytes,3,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ancestors []string `protobuf:"bytes,3,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
+	// The body did not run, as the client's own validation refused the arguments. That is never
+	// retried, and goes back to the model whatever its class.
+	ArgumentsRefused bool `protobuf:"varint,4,opt,name=arguments_refused,json=argumentsRefused,proto3" json:"arguments_refused,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ToolError) Reset() {
@@ -625,6 +628,13 @@ func (x *ToolError) GetAncestors() []string {
 		return x.Ancestors
 	}
 	return nil
+}
+
+func (x *ToolError) GetArgumentsRefused() bool {
+	if x != nil {
+		return x.ArgumentsRefused
+	}
+	return false
 }
 
 // An MCP server. One with only a `name` is the operator's server of that name.
@@ -799,12 +809,13 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x16\n" +
 	"\x05value\x18\x03 \x01(\tH\x00R\x05value\x12*\n" +
 	"\x05error\x18\x04 \x01(\v2\x12.kedi.v1.ToolErrorH\x00R\x05errorB\t\n" +
-	"\aoutcome\"b\n" +
+	"\aoutcome\"\x8f\x01\n" +
 	"\tToolError\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1d\n" +
 	"\n" +
 	"class_name\x18\x02 \x01(\tR\tclassName\x12\x1c\n" +
-	"\tancestors\x18\x03 \x03(\tR\tancestors\"\x92\x05\n" +
+	"\tancestors\x18\x03 \x03(\tR\tancestors\x12+\n" +
+	"\x11arguments_refused\x18\x04 \x01(\bR\x10argumentsRefused\"\x92\x05\n" +
 	"\tMcpServer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12D\n" +
 	"\ttransport\x18\x02 \x01(\x0e2\x1c.kedi.v1.McpServer.TransportB\b\xbaH\x05\x82\x01\x02\x10\x01R\ttransport\x12\x18\n" +

@@ -30,6 +30,9 @@ func (r *Runtime) attempt(tool *Tool, call Invocation, charge func() error) (jso
 			if err := tool.timedOut(call); err != nil {
 				return nil, err
 			}
+		case fault.Has(err, fault.InvalidArguments):
+			// Its client would only refuse the same arguments again. With no class, the model is told.
+			return nil, fault.New(fault.ToolFailed, "%s", fault.From(err).Message)
 		case call.Attempt > tool.Retries || !tool.retries(fault.From(err)):
 			return nil, err
 		}

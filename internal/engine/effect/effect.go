@@ -76,7 +76,8 @@ type (
 
 	// ToolCall is one attempt at an approved call of a tool that is not the program's own.
 	// It gives Result. It fails with ErrTimeout, or with a *fault.Error: of reason ToolFailed,
-	// with the error's classes if it has any, when the tool's body failed.
+	// with the error's classes if it has any, when the tool's body failed, or of reason
+	// InvalidArguments when its client refused them.
 	ToolCall struct {
 		// ID is the same for every attempt, and so serves as an idempotency key.
 		ID      ID

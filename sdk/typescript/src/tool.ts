@@ -108,6 +108,7 @@ export async function attempt(tool: Tool | undefined, call: api.ToolCall, signal
   } catch (cause) {
     const [className, ...ancestors] = classesOf(cause);
     const error = create(api.ToolErrorSchema, { message: prose(messageOf(cause)), className, ancestors });
+    error.argumentsRefused = cause instanceof RefusedError;
     result.outcome = { case: "error", value: error };
     return { result, cause };
   }
@@ -122,11 +123,14 @@ export async function attempt(tool: Tool | undefined, call: api.ToolCall, signal
   }
 }
 
+/** A call that did not reach its body. The model is told, and it is not retried. */
+class RefusedError extends Error {}
+
 /** Runs what the daemon could not: refinements and transforms. */
 async function argumentsOf(tool: Tool, call: api.ToolCall): Promise<Record<string, unknown>> {
   if (!tool.parameters) return {};
   const parsed = await z.safeParseAsync(tool.parameters, read(tool.parameters, call.arguments));
-  if (!parsed.success) throw new Error(`invalid arguments:\n${z.prettifyError(parsed.error)}`);
+  if (!parsed.success) throw new RefusedError(`invalid arguments:\n${z.prettifyError(parsed.error)}`);
 
   if (call.risk !== approval.Risk.READ_ONLY || tool.alwaysAsk) {
     const approved = read(tool.parameters, call.arguments); // A transform may have changed its input in place.
@@ -134,7 +138,7 @@ async function argumentsOf(tool: Tool, call: api.ToolCall): Promise<Record<strin
       (key) => !same(approved[key], parsed.data[key]),
     );
     if (changed.length > 0) {
-      throw new Error(
+      throw new RefusedError(
         `${tool.name} was not run, as parsing would change its approved arguments: ${changed.join(", ")}`,
       );
     }

@@ -27,14 +27,16 @@ test("a risky call is denied unless someone allows it", async () => {
   await failure(client.run(using(till({ risk: "readonly" as never }).pay), {}), "INVALID_PROGRAM", /not "readonly"/);
 });
 
-test("a refinement that fails is a correction", async () => {
+test("a refinement that fails is a correction, and is not retried", async () => {
+  const judged: number[] = [];
   const { pay, paid } = till({
-    parameters: z.object({ cents: z.int().refine((n) => n % 5 === 0, "we have no pennies") }),
+    retries: 2,
+    parameters: z.object({ cents: z.int().refine((n) => (judged.push(n), n % 5 === 0), "we have no pennies") }),
   });
   model.script(pay42, ["pay", '{"cents": 40}'], "Paid.");
   await client.run(using(pay), {}, allowed);
   assert.match(model.heard, /we have no pennies/);
-  assert.deepEqual(paid, [40]);
+  assert.deepEqual([judged, paid], [[42, 40], [40]]);
 });
 
 test("parsing may not change the approved arguments of a risky call", async () => {

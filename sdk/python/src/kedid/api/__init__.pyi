@@ -636,14 +636,16 @@ class ToolResult(_message.Message):
     def __init__(self, id: _Optional[str] = ..., attempt: _Optional[int] = ..., value: _Optional[str] = ..., error: _Optional[_Union[ToolError, _Mapping]] = ...) -> None: ...
 
 class ToolError(_message.Message):
-    __slots__ = ("message", "class_name", "ancestors")
+    __slots__ = ("message", "class_name", "ancestors", "arguments_refused")
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
     ANCESTORS_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_REFUSED_FIELD_NUMBER: _ClassVar[int]
     message: str
     class_name: str
     ancestors: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, message: _Optional[str] = ..., class_name: _Optional[str] = ..., ancestors: _Optional[_Iterable[str]] = ...) -> None: ...
+    arguments_refused: bool
+    def __init__(self, message: _Optional[str] = ..., class_name: _Optional[str] = ..., ancestors: _Optional[_Iterable[str]] = ..., arguments_refused: _Optional[bool] = ...) -> None: ...
 
 class McpServer(_message.Message):
     __slots__ = ("name", "transport", "command", "args", "env", "cwd", "url", "headers")

@@ -68,7 +68,7 @@ func (s *cutStream) RecvMsg(m any) error {
 func inOrder(t *testing.T) func(*kediv1.Event) {
 	var last int64
 	return func(event *kediv1.Event) {
-		if event.Sequence != 0 {
+		if event.GetTextDelta() == nil && event.GetAnswerIgnored() == nil {
 			if last++; event.Sequence != last {
 				t.Errorf("event %d came in place %d", event.Sequence, last)
 			}

@@ -22,7 +22,9 @@ type request struct {
 
 func (r *run) receive(ctx context.Context, l *link, event *kediv1.Event) {
 	r.sequence = max(r.sequence, event.Sequence)
-	if r.input.Observer != nil {
+	// A request with no number repeats one that the observer has seen.
+	isRequest := event.GetToolCall() != nil || event.GetApprovalRequest() != nil || event.GetHookRequest() != nil
+	if r.input.Observer != nil && (event.Sequence > 0 || !isRequest) {
 		r.input.Observer(event)
 	}
 	if event.ObserveOnly {

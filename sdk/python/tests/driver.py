@@ -78,7 +78,7 @@ async def drive(command, *arguments):
         await broken()
     else:
         own = command == "run"
-        tool = refund if own else kedi.hosted("shop", "refund")
+        tool = refund if own else kedi.from_toolset("shop", "refund")
         with kedi.context(client=client, tools=[tool], approval=approve if own else "ask"):
             outcome = await settle(arguments[0], int(arguments[1]))
         say("result", outcome.cents, outcome.reply)

@@ -112,7 +112,7 @@ def test_the_first_decision_wins(client):
             client.decide(pending.name, ApprovalDecision.edit({"cents": 0}))
         client.decide(pending.name, ApprovalDecision.allow("fine"), decider="grace")
         assert withdrawn.wait(PATIENCE)
-    with pytest.raises(kedi.AlreadyDecidedError) as caught:
+    with pytest.raises(kedi.DecidedError) as caught:
         client.decide(pending.name, ApprovalDecision.deny())
     assert (caught.value.approval.decider, caught.value.approval.reason) == ("grace", "fine")
     assert client.attach(run, settle) == "in full"

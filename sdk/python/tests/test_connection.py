@@ -3,10 +3,11 @@ import concurrent.futures
 import hashlib
 import socket
 import subprocess
+import sys
 import threading
 
 import pytest
-from harness import PATIENCE, Daemon, answers, calls, replies
+from harness import PATIENCE, Daemon, answers, calls, environment, replies
 
 import kedid as kedi
 
@@ -34,7 +35,7 @@ class Gate:
 @replies(calls("pay"), answers("paid", outcome="once"))
 @pytest.mark.parametrize("shared", [False, True], ids=["caller", "host-and-reviewer"])
 def test_a_restart_repeats_neither_a_question_nor_a_call(tmp_path, scripts, model, shared):
-    asking, paying = Gate(), Gate()
+    asking, paying, events = Gate(), Gate(), []
 
     def approve(_):
         return asking(kedi.ApprovalDecision.allow())
@@ -50,7 +51,11 @@ def test_a_restart_repeats_neither_a_question_nor_a_call(tmp_path, scripts, mode
         concurrent.futures.ThreadPoolExecutor() as pool,
     ):
         own = {"tools": [pay], "approval": approve}
-        others = {"tools": [kedi.hosted("till", "pay")], "approval": "ask", "subject": "shared"}
+        others = {
+            "tools": [kedi.from_toolset("till", "pay")],
+            "approval": "ask",
+            "subject": "shared",
+        }
 
         @kedi.query(client=client, model=model, timeout=PATIENCE, **(others if shared else own))
         def settle() -> str:
@@ -60,7 +65,11 @@ def test_a_restart_repeats_neither_a_question_nor_a_call(tmp_path, scripts, mode
             = `outcome`
             """
 
-        outcome = pool.submit(settle)
+        def watched():
+            with kedi.context(on_event=events.append):
+                return settle()
+
+        outcome = pool.submit(watched)
         for gate in (asking, paying):
             assert gate.entered.wait(PATIENCE)
             daemon.kill()
@@ -68,6 +77,8 @@ def test_a_restart_repeats_neither_a_question_nor_a_call(tmp_path, scripts, mode
             daemon.start()
         assert outcome.result(PATIENCE) == "once"
     assert (asking.count, paying.count) == (1, 1)
+    sequences = [event.sequence for event in events if not event.HasField("answer_ignored")]
+    assert sequences == list(range(1, len(sequences) + 1))
 
 
 def test_closing_a_client_ends_its_calls(client):
@@ -173,6 +184,55 @@ def test_credentials_come_from_options_or_the_environment(guarded, tmp_path, mon
     token.unlink()
     kedi.configure(token=fetch)
     assert ping() == "pong"
+
+
+def test_a_run_goes_on_with_a_new_key_when_its_own_is_revoked(guarded, tmp_path):
+    key, credentials, renewed = ["sesame"], tmp_path / "credentials.toml", threading.Event()
+
+    def token():
+        if key[-1] != "sesame":
+            renewed.set()
+        return key[-1]
+
+    def rotate() -> str:
+        old, new = (hashlib.sha256(each).hexdigest() for each in (b"sesame", b"barley"))
+        key.append("barley")
+        draft = tmp_path / "draft.toml"
+        draft.write_text(credentials.read_text().replace(old, new))
+        draft.replace(credentials)
+        assert renewed.wait(PATIENCE)
+        return "rotated"
+
+    @kedi.query(tools=[rotate])
+    def turn() -> str:
+        """kedi
+        = <rotate()>
+        """
+
+    kedi.configure(server=guarded.address, ca=tmp_path / "cert.pem", token=token)
+    assert (turn(), key) == ("rotated", ["sesame", "barley"])
+
+
+def test_a_call_after_a_fork_is_refused_and_does_not_hang(daemon):
+    program = """
+import os, kedid
+client = kedid.Client()
+list(client.list_toolsets())
+if os.fork() == 0:
+    try:
+        list(client.list_toolsets())
+    except RuntimeError as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    said = subprocess.check_output(
+        [sys.executable, "-c", program],
+        env=environment(KEDI_SERVER=daemon.address),
+        text=True,
+        timeout=PATIENCE,
+    )
+    assert "does not survive a fork" in said
 
 
 def test_a_refusal_that_crosses_the_start_keeps_its_reason(guarded, tmp_path):

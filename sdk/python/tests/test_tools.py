@@ -143,6 +143,20 @@ def test_a_validator_corrects_the_model_and_cannot_change_what_was_approved(opti
     assert sent == [reached]
 
 
+@replies(calls("send", to="Atlantis"), answers("we do not go there", outcome="unsent"))
+@pytest.mark.parametrize("shared", [False, True])
+def test_arguments_that_a_validator_refuses_are_not_retried(client, shared):
+    judged = []
+
+    @kedi.tool(retries=2)
+    def send(to: Annotated[str, AfterValidator(lambda city: judged.append(city) or served(city))]):
+        pass
+
+    with client.host("strict", [send]):
+        tool = kedi.from_toolset("strict", "send") if shared else send
+        assert (using(tool, approval="allow"), judged) == ("unsent", ["Atlantis"])
+
+
 @replies(calls("send", to="Lyon"), answers(outcome="sent"))
 def test_methods_and_specs_are_tools():
     sent = []
@@ -195,7 +209,7 @@ def test_a_tool_runs_in_its_callers_trace(client, is_hosted):
 
     span = trace.NonRecordingSpan(trace.SpanContext(0xABC, 0xDEF, False, trace.TraceFlags(1)))
     with client.host("traced", [send]), trace.use_span(span):
-        using(kedi.hosted("traced", "send") if is_hosted else send)
+        using(kedi.from_toolset("traced", "send") if is_hosted else send)
     assert seen == [0xABC]
 
 
@@ -211,7 +225,7 @@ def test_a_host_that_stops_finishes_its_calls(client):
     with client.host("depot", [send], capacity=2) as host:
         (toolset,) = (each for each in client.list_toolsets() if each.name == "toolsets/depot")
         assert toolset.hosts[0].capacity == 2
-        with kedi.context(tools=[kedi.hosted("depot", "send")], approval="allow"):
+        with kedi.context(tools=[kedi.from_toolset("depot", "send")], approval="allow"):
             run = client.start(act)
         assert entered.wait(PATIENCE)
         host.stop()

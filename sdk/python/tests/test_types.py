@@ -263,7 +263,7 @@ def test_a_validator_refuses_a_result_or_an_argument():
 
     with pytest.raises(kedi.InvalidResultError, match="it must be odd") as caught:
         four()
-    assert caught.value.run.startswith("runs/")
+    assert (caught.value.reason, caught.value.run[:5]) == ("INVALID_VALUE", "runs/")
     assert isinstance(caught.value.__cause__, pydantic.ValidationError)
     with pytest.raises(kedi.InvalidArgumentsError, match=r"value: .*it must be odd"):
         echo(Annotated[int, AfterValidator(odd)])(4)

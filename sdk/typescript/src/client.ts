@@ -1,5 +1,6 @@
 import { PassThrough } from "node:stream";
 
+import { timestampFromDate } from "@bufbuild/protobuf/wkt";
 import { status } from "@grpc/grpc-js";
 import type * as z from "zod/v4/core";
 
@@ -278,12 +279,29 @@ export class Client {
     return this.#connection.call(approvals.getApproval, { name: qualify("runs/", name) }, options);
   }
 
-  /** Yields pending approvals, oldest first, and with `showClosed` the others too. */
+  /**
+   * Yields pending approvals, oldest first, and with `closed` the others too. With that, `since` and
+   * `before` keep to those that were closed in that time.
+   */
   listApprovals(
-    filter: ApprovalFilter & { showClosed?: boolean } = {},
+    {
+      run,
+      subject,
+      labels,
+      closed,
+      since,
+      before,
+    }: ApprovalFilter & { closed?: boolean; since?: Date; before?: Date } = {},
     options?: CallOptions,
   ): AsyncIterable<api.Approval> {
-    const request = { ...filter, run: qualify("runs/", filter.run) };
+    const request = {
+      run: qualify("runs/", run),
+      subject,
+      labels,
+      showClosed: closed,
+      closedSince: since && timestampFromDate(since),
+      closedBefore: before && timestampFromDate(before),
+    };
     return pages(
       (pageToken) => this.#connection.call(approvals.listApprovals, { ...request, pageToken }, options),
       (page) => page.approvals,

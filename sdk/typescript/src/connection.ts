@@ -20,7 +20,7 @@ export interface ClientOptions extends Credentials {
    * The daemon, as "host:port". For replicas, give a DNS name that has several addresses, or several
    * addresses with commas between. Default: KEDI_SERVER, or else "127.0.0.1:7450".
    */
-  address?: string;
+  server?: string;
   /** Is told why a call has begun to reconnect. */
   onDisconnect?: (cause: KediError) => void;
 }
@@ -54,7 +54,7 @@ export class Connection {
   #turn = 0;
 
   constructor(options: ClientOptions) {
-    const addresses = (options.address ?? setting("KEDI_SERVER") ?? "127.0.0.1:7450").split(",").map((a) => a.trim());
+    const addresses = (options.server ?? setting("KEDI_SERVER") ?? "127.0.0.1:7450").split(",").map((a) => a.trim());
     this.#access = access(options, addresses);
     this.#onDisconnect = options.onDisconnect;
     this.#replicas = addresses.map(

@@ -48,18 +48,25 @@ const hello = query({ name: "hello", source: "= hello" });
 
 test("a key or a certificate gets in over TLS, and nothing else does", async () => {
   for (const identity of [{ token: "kedi_first" }, { token: () => Promise.resolve("kedi_first") }, { cert, key }]) {
-    assert.equal(await connect({ address, ca: cert, ...identity }).run(hello, {}), "hello");
+    assert.equal(await connect({ server: address, ca: cert, ...identity }).run(hello, {}), "hello");
   }
-  await failure(connect({ address, ca: cert }).run(hello, {}), "UNAUTHENTICATED");
-  await failure(connect({ address, tls: true, token: "kedi_first" }).run(hello, {}), "UNAVAILABLE", /self-signed/);
-  const error = await failure(connect({ address, ca: cert, token: "two\nsecrets" }).run(hello, {}), "UNAUTHENTICATED");
+  await failure(connect({ server: address, ca: cert }).run(hello, {}), "UNAUTHENTICATED");
+  await failure(
+    connect({ server: address, tls: true, token: "kedi_first" }).run(hello, {}),
+    "UNAVAILABLE",
+    /self-signed/,
+  );
+  const error = await failure(
+    connect({ server: address, ca: cert, token: "two\nsecrets" }).run(hello, {}),
+    "UNAUTHENTICATED",
+  );
   assert.doesNotMatch(error.message, /secrets/);
 });
 
 test("settings that make no sense are refused before any call", () => {
-  assert.throws(() => new Client({ address: "kedid.invalid:7450", token: "t" }), /in clear/);
-  assert.throws(() => new Client({ address, token: "t", tokenFile }), /not both/);
-  assert.throws(() => new Client({ address, cert }), /go together/);
+  assert.throws(() => new Client({ server: "kedid.invalid:7450", token: "t" }), /in clear/);
+  assert.throws(() => new Client({ server: address, token: "t", tokenFile }), /not both/);
+  assert.throws(() => new Client({ server: address, cert }), /go together/);
 });
 
 test("a run outlives its key, with a new one from the file that the environment names", async () => {

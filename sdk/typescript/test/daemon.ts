@@ -106,7 +106,7 @@ export async function startDaemon(...flags: string[]) {
     const address = /"serving".*?"(127\.0\.0\.1:\d+)"/.exec(line)?.[1];
     if (address) {
       setImmediate(() => daemon.stderr.resume());
-      return { address, model, client: connect({ address }) };
+      return { address, model, client: connect({ server: address }) };
     }
     log += `${line}\n`;
   }

@@ -59,7 +59,7 @@ test("whichever message is lost, a caller is asked once, pays once and sees each
   await atEveryCut(async () => {
     const { pay, paid } = till();
     let asked = 0;
-    const run = connect({ address: unsteady }).run(using(pay), {}, { approver: () => (asked++, edit({ cents: 40 })) });
+    const run = connect({ server: unsteady }).run(using(pay), {}, { approver: () => (asked++, edit({ cents: 40 })) });
     const events = (await all(run)).filter(({ kind }) => kind.case !== "answerIgnored");
     const sequences = events.map((event) => Number(event.sequence));
     assert.deepEqual([await run, asked, paid], ["Paid.", 1, [40]]);
@@ -73,7 +73,7 @@ test("whichever message is lost, a caller is asked once, pays once and sees each
 test("whichever message is lost, a reviewer is asked once and a host pays once", async () => {
   await atEveryCut(async () => {
     const { pay, paid } = till();
-    const [service, ready, stop] = [connect({ address: unsteady }), deferred(), new AbortController()];
+    const [service, ready, stop] = [connect({ server: unsteady }), deferred(), new AbortController()];
     let asked = 0;
     const serving = [
       service.host({ name: "shop", tools: [pay], onReady: ready.resolve, signal: stop.signal }),
@@ -94,15 +94,15 @@ test("an ephemeral run ends with its stream", async () => {
   const { pay, paid } = till();
   model.script(pay42);
   const approver = () => ((cutter.left = 1), allow());
-  await failure(connect({ address: unsteady }).run(using(pay), {}, { ephemeral: true, approver }), "UNAVAILABLE");
+  await failure(connect({ server: unsteady }).run(using(pay), {}, { ephemeral: true, approver }), "UNAVAILABLE");
   assert.deepEqual(paid, []);
 });
 
 test("a replica that is away is passed over", async () => {
   const away = await listen(createServer((socket) => socket.destroy()));
-  const both = connect({ address: `${away}, ${address}` });
+  const both = connect({ server: `${away}, ${address}` });
   for (let i = 0; i < 3; i++) await failure(both.getRun("none"), "NOT_FOUND");
-  await failure(connect({ address: away }).getRun("none"), "UNAVAILABLE");
+  await failure(connect({ server: away }).getRun("none"), "UNAVAILABLE");
 });
 
 type Stream = grpc.ServerDuplexStream<api.RunRequest, MessageInitShape<typeof api.EventSchema>>;
@@ -120,7 +120,7 @@ async function wayward(run: (stream: Stream) => void) {
   );
   defer(() => server.forceShutdown());
   const port = await promisify(server.bindAsync.bind(server))("127.0.0.1:0", grpc.ServerCredentials.createInsecure());
-  return connect({ address: `127.0.0.1:${port}` });
+  return connect({ server: `127.0.0.1:${port}` });
 }
 
 const result = { kind: { case: "result", value: { value: '"Paid."' } } } as const;
@@ -172,7 +172,7 @@ test("a stream that has aged is replaced, and that is no disconnection", async (
   };
   const { pay, paid } = till();
   aging.model.script(pay42, "Paid.");
-  const caller = connect({ address: aging.address, token, onDisconnect: ({ reason }) => causes.push(reason) });
+  const caller = connect({ server: aging.address, token, onDisconnect: ({ reason }) => causes.push(reason) });
   await caller.run(using(pay), {}, { approver: () => third.then(() => allow()) });
   assert.deepEqual([paid, causes], [[42], []]);
 });

@@ -135,6 +135,10 @@ test("the first decision wins, and a reviewer that lost is told", async () => {
   assert.equal((await closed).state, Approval_State.EDITED);
   await run;
   assert.deepEqual(paid, [5]);
+  const counts = [{ since: new Date(0) }, { before: new Date(1000) }].map(
+    async (time) => (await all(client.listApprovals({ subject: "race", closed: true, ...time }))).length,
+  );
+  assert.deepEqual(await Promise.all(counts), [1, 0]);
   stop.abort();
   await review;
 });
@@ -161,7 +165,7 @@ test("a host that is stopped finishes its calls", async () => {
 });
 
 test("closing a client ends its calls, and not their runs", async () => {
-  const other = connect({ address });
+  const other = connect({ server: address });
   model.script(pay42);
   const { run = "" } = await failure(
     other.run(using(till().pay), {}, { approver: () => (other.close(), abstain()) }),

@@ -7,7 +7,7 @@ from kedid._credentials import Credentials
 from kedid._decorators import bind, configure, query
 from kedid._errors import (
     AccessError,
-    AlreadyDecidedError,
+    DecidedError,
     DeniedError,
     InvalidArgumentsError,
     InvalidProgramError,
@@ -40,13 +40,12 @@ from kedid._shared._hooks import (
 )
 from kedid._shared._mcp import McpServerSpec
 from kedid._shared._tools import ToolSpec
-from kedid._tools import ToolCall, current_call, hosted, tool
+from kedid._tools import ToolCall, current_call, from_toolset, tool
 
 __all__ = [
     "ABSTAIN",
     "AccessError",
     "AgentProfile",
-    "AlreadyDecidedError",
     "ApprovalDecision",
     "ApprovalPolicy",
     "ApprovalRequest",
@@ -57,6 +56,7 @@ __all__ = [
     "Client",
     "Constraints",
     "Credentials",
+    "DecidedError",
     "DeniedError",
     "HookSettings",
     "InvalidArgumentsError",
@@ -92,7 +92,7 @@ __all__ = [
     "configure",
     "context",
     "current_call",
-    "hosted",
+    "from_toolset",
     "query",
     "tool",
     "type",

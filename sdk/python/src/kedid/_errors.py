@@ -57,7 +57,7 @@ class InvalidArgumentsError(KediExecutionError):
 class InvalidResultError(KediExecutionError):
     """A value breaks its type, or a validator refuses the result."""
 
-    reasons = ("INVALID_REPLY", "INVALID_VALUE", "INVALID_RESULT")
+    reasons = ("INVALID_REPLY", "INVALID_VALUE")
 
 
 class ModelError(KediExecutionError):
@@ -108,7 +108,7 @@ class NotFoundError(KediExecutionError):
     reasons = ("NOT_FOUND", "UNKNOWN_QUERY")
 
 
-class AlreadyDecidedError(KediExecutionError):
+class DecidedError(KediExecutionError):
     """A decision came too late."""
 
     reasons = ("ALREADY_DECIDED",)
@@ -165,7 +165,7 @@ def from_status(status: grpc.aio.AioRpcError) -> KediExecutionError:
             failure.reason = info.reason
         _ = detail.Unpack(failure) or detail.Unpack(approval)
     error = from_failure(failure)
-    if isinstance(error, AlreadyDecidedError):
+    if isinstance(error, DecidedError):
         error.approval = approval
     return error
 

@@ -188,7 +188,7 @@ def result(run: str, value: str, adapter: TypeAdapter[Any]) -> Any:
         return _values.decode(value, adapter)
     except ValidationError as cause:
         message = f"the run succeeded, but its result is not valid: {complaint(cause)}"
-        error = _errors.local(grpc.StatusCode.ABORTED, message, "INVALID_RESULT")
+        error = _errors.local(grpc.StatusCode.ABORTED, message, "INVALID_VALUE")
         error.run = run
         raise error from cause
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from kedid import _approval, _loops, _options, _values, api
 from kedid._approval import Approver, Refusal
 from kedid._connection import Connection, Outage, ended_early, log, persist
-from kedid._errors import AlreadyDecidedError, KediExecutionError, NotFoundError
+from kedid._errors import DecidedError, KediExecutionError, NotFoundError
 from kedid._recent import Recent
 
 
@@ -28,7 +28,7 @@ async def decide(
     )
     try:
         return await connection.call("ApprovalService/DecideApproval", request, api.Approval)
-    except AlreadyDecidedError as late:
+    except DecidedError as late:
         # The status has no room for the arguments, so the whole record is better if it can be had.
         with contextlib.suppress(KediExecutionError):
             late.approval = await get(connection, name)
@@ -103,7 +103,7 @@ class Review:
             self._deciding.add(name)
             try:
                 await self._deliver(name, decision)
-            except (AlreadyDecidedError, NotFoundError):
+            except (DecidedError, NotFoundError):
                 pass
             except KediExecutionError as error:
                 if error.reason == "INVALID_EDIT":

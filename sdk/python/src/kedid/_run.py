@@ -17,6 +17,7 @@ from kedid._program import Program
 
 _Key = tuple[str, int]  # An attempt at a tool call, or with 0 a hook's or an approval's request.
 _GRACE = 1.0  # How long a caller that detaches listens for a call that was on its way.
+_REQUESTS = ("tool_call", "approval_request", "hook_request")
 _CANCEL = api.RunRequest(cancel=api.Cancel())
 
 
@@ -118,7 +119,8 @@ class Run:
                 if self._resumable(refusal):
                     raise refusal  # The run has not begun, and another attempt may be taken.
             self._outage.end()
-            await self._observe(event)
+            if event.sequence or kind not in _REQUESTS:  # With no number, a request is a repeat.
+                await self._observe(event)
             self._sequence = max(self._sequence, event.sequence)
             if kind in ("result", "failure"):
                 with contextlib.suppress(KediExecutionError):

@@ -66,7 +66,7 @@ def tool(fn: Any = dataclasses.MISSING, /, **options: Any) -> object:
     return decorate if fn is dataclasses.MISSING else decorate(fn)
 
 
-def hosted(toolset: str, name: str, /, **options: Unpack[ToolOptions]) -> Function:
+def from_toolset(toolset: str, name: str, /, **options: Unpack[ToolOptions]) -> Function:
     """Name a tool that a toolset's hosts serve. The options may add to the care that it needs."""
 
     def elsewhere(**_: object) -> NoReturn:
@@ -211,7 +211,7 @@ class Tool:
 
 
 class _RefusedError(Exception):
-    """A call that did not reach its body. It has no class to the daemon, so the model is told."""
+    """A call that did not reach its body. The model is told, and it is not retried."""
 
 
 async def attempt(
@@ -240,7 +240,9 @@ async def attempt(
         value = await _loops.call(await _loops.call(served.prepare, call))
     except _loops.CallbackError as failed:
         result.error.message = _values.prose(str(failed))
-        if not isinstance(failed.error, _RefusedError):
+        if isinstance(failed.error, _RefusedError):
+            result.error.arguments_refused = True
+        else:
             classes = [cls.__name__ for cls in type(failed.error).__mro__[:-1]]
             result.error.class_name, result.error.ancestors[:] = classes[0], classes[1:]
         return result, failed.error

@@ -2,7 +2,6 @@ package value
 
 import (
 	"encoding/json"
-	"iter"
 	"math"
 	"math/big"
 	"slices"
@@ -109,13 +108,13 @@ func (e *encoder) value(v Value) {
 	case Number:
 		e.write(string(v))
 	case *List:
-		e.array(slices.Values(v.Items))
+		e.array(v.Items)
 	case *Set:
-		e.array(v.All())
+		e.array(v.items.list)
 	case *Dict:
-		e.object(v.All(), slices.ContainsFunc(v.keys.list, func(k Value) bool { return TypeName(k) != "str" }))
+		e.dict(v)
 	case *Record:
-		e.object(v.given, false)
+		e.record(v)
 	default:
 		e.quote(e.scalar(v))
 	}
@@ -177,47 +176,63 @@ func (e *encoder) item(step any, v Value) {
 	e.path = e.path[:len(e.path)-1]
 }
 
-func (e *encoder) array(items iter.Seq[Value]) {
+func (e *encoder) array(items []Value) {
 	e.open("[")
-	i := 0
-	for item := range items {
-		if e.err != nil {
-			return
-		}
-		if i > 0 {
-			e.write(",")
-		}
-		e.item(i, item)
-		i++
+	for i := 0; i < len(items) && e.err == nil; i++ {
+		e.separate()
+		e.item(i, items[i])
 	}
 	e.write("]")
 }
 
-// object writes entries. Keys that are mixed, so not all of type str, may collide once written.
-func (e *encoder) object(entries iter.Seq2[Value, Value], mixed bool) {
+// record writes the fields of r that are not absent, and then its extra keys.
+func (e *encoder) record(r *Record) {
+	e.open("{")
+	for i := 0; i < len(r.Fields) && e.err == nil; i++ {
+		if r.Absent == nil || !r.Absent[i] {
+			e.member(r.Class.FieldName(i), r.Fields[i])
+		}
+	}
+	for i := 0; i < r.Extra.Len() && e.err == nil; i++ {
+		e.member(e.key(r.Extra.keys.list[i]), r.Extra.values[i])
+	}
+	e.write("}")
+}
+
+// dict writes d. Keys that are mixed, so not all of type str, may collide once written.
+func (e *encoder) dict(d *Dict) {
+	mixed := slices.ContainsFunc(d.keys.list, func(k Value) bool { _, isStr := k.(string); return !isStr })
 	if mixed && e.text {
 		e.refuse("a dict with keys other than str")
 	}
 	e.open("{")
-	separator, seen := "", map[string]bool{}
-	for key, item := range entries {
-		if e.err != nil {
-			return
-		}
-		name := e.key(key)
+	var seen Set
+	for i := 0; i < d.Len() && e.err == nil; i++ {
+		key := d.keys.list[i]
 		if mixed {
-			if seen[name] {
+			if key = e.key(key); seen.Has(key) {
 				e.refuse("a dict with two keys that are written alike")
 			}
-			seen[name] = true
+			seen.Add(key)
 		}
-		e.write(separator)
-		e.quote(name)
-		e.write(":")
-		e.item(name, item)
-		separator = ","
+		e.member(key, d.values[i])
 	}
 	e.write("}")
+}
+
+// member writes v under name, which is a str.
+func (e *encoder) member(name, v Value) {
+	e.separate()
+	e.quote(name.(string))
+	e.write(":")
+	e.item(name, v)
+}
+
+// separate writes a comma, unless a container has just begun.
+func (e *encoder) separate() {
+	if n := len(e.out); n > 0 && e.out[n-1] != '[' && e.out[n-1] != '{' {
+		e.write(",")
+	}
 }
 
 func (e *encoder) key(v Value) string {
@@ -227,16 +242,6 @@ func (e *encoder) key(v Value) string {
 	default:
 		return e.scalar(v)
 	}
-}
-
-// given yields the fields of r that are not absent, and then its extra keys.
-func (r *Record) given(yield func(Value, Value) bool) {
-	for i, field := range r.Fields {
-		if (r.Absent == nil || !r.Absent[i]) && !yield(r.Class.FieldName(i), field) {
-			return
-		}
-	}
-	r.Extra.All()(yield)
 }
 
 // formatFloat writes the shortest digits that read back as f, with an exponent below small and from 1e16.

@@ -218,3 +218,13 @@ func (d Duration) str() string {
 		return fmt.Sprintf("%d days, %s", days, text)
 	}
 }
+
+// given yields the fields of r that are not absent, and then its extra keys.
+func (r *Record) given(yield func(Value, Value) bool) {
+	for i, field := range r.Fields {
+		if (r.Absent == nil || !r.Absent[i]) && !yield(r.Class.FieldName(i), field) {
+			return
+		}
+	}
+	r.Extra.All()(yield)
+}

@@ -111,7 +111,7 @@ func TestWorkerInheritsNothing(t *testing.T) {
 		}
 	}
 	status := string(must(os.ReadFile(proc + "status")))
-	for _, want := range []string{"CapPrm:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"} {
+	for _, want := range []string{"CapPrm:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2", "THP_enabled:\t0"} {
 		if !strings.Contains(status, want) {
 			t.Errorf("its status lacks %q", want)
 		}

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import sys
 from pathlib import Path
 
 from kedid_worker import linux
@@ -12,6 +13,20 @@ _RAW_SIZES = range(1032, 8, -16)
 _PAGE = 4096
 # Another allocator may never give neighbouring blocks.
 _MAX_BYTES = 1 << 20
+# A little less than the objects of a zygote that has imported Pydantic.
+_RESERVED_BYTES = 13 << 20
+
+_pins: list[bytes] = []
+
+
+def reserve() -> None:
+    """Take the allocator's arenas all at once, or libraries would lie between them.
+
+    Only what is in one piece can be put in huge pages. An object in each keeps it from being freed.
+    """
+    size = _OBJECT_SIZES[0]
+    objects = [bytes(size - sys.getsizeof(b"")) for _ in range(_RESERVED_BYTES // size)]
+    _pins.extend(objects[::1024])
 
 
 def fill_holes() -> None:

@@ -47,10 +47,14 @@ class Importer:
 def boot(config: Config) -> None:
     # A collection would leave holes in pages that children share, and filling one copies the page.
     gc.disable()
+    sys.meta_path.insert(0, Importer(config["sources"]))
     if config["seccomp"] is not None:
         # Fork handlers would copy many pages in each worker, and have no thread to clean up after.
         vars(os)["register_at_fork"] = lambda **_: None
-    sys.meta_path.insert(0, Importer(config["sources"]))
+
+        from kedid_worker import heap
+
+        heap.reserve()
 
     from kedid_worker import zygote
 

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 )
 
 // asJSON is encoding/json, except that a nil slice or map is empty, as its type says; a number in
@@ -24,7 +23,7 @@ var asJSON = jsonv2.JoinOptions(
 	)),
 	jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
 		jsonv2.UnmarshalFunc(func(text []byte, n *json.Number) error { return json.Unmarshal(text, n) }),
-		jsonv2.UnmarshalFunc(func(text []byte, m proto.Message) error { return protojson.Unmarshal(text, m) }),
+		jsonv2.UnmarshalFunc(protojson.Unmarshal),
 		jsonv2.UnmarshalFromFunc(keepNumber),
 	)),
 )

@@ -58,8 +58,8 @@ type email struct {
 	Body string `json:"body"`
 }
 
-func receipt[In any](_ context.Context, in In) (map[string]In, error) {
-	return map[string]In{"receipt": in}, nil
+func receipt[In any]() client.Body {
+	return client.Func(func(_ context.Context, in In) (map[string]In, error) { return map[string]In{"receipt": in}, nil })
 }
 
 // openShop stores the program, and hosts its tools until the test ends.
@@ -68,8 +68,8 @@ func openShop(t *testing.T, conn grpc.ClientConnInterface) *client.Client {
 	c, ready, done := client.New(conn), make(chan struct{}), make(chan error, 1)
 	go func() {
 		done <- c.Host(t.Context(), &client.Toolset{Name: "shop", Ready: func() { close(ready) }, Tools: []*client.Tool{
-			{Name: "refund_order", Description: "Pay a customer back.", Risk: client.Sensitive, Body: client.Func(receipt[refund])},
-			{Name: "send_email", Description: "Write to a customer.", Body: client.Func(receipt[email])},
+			{Name: "refund_order", Description: "Pay a customer back.", Risk: client.Sensitive, Body: receipt[refund]()},
+			{Name: "send_email", Description: "Write to a customer.", Body: receipt[email]()},
 		}})
 	}()
 	select {

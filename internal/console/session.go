@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -76,13 +77,13 @@ func (c *console) forget(w http.ResponseWriter, name string) {
 
 // recall returns nothing for cookies that remember did not write.
 func (c *console) recall(r *http.Request, name string) []byte {
-	var text string
+	var text strings.Builder
 	for i := range maxCookies {
 		if cookie, err := r.Cookie(c.cookieName(name, i)); err == nil {
-			text += cookie.Value
+			text.WriteString(cookie.Value)
 		}
 	}
-	value, err := base64.RawURLEncoding.DecodeString(text)
+	value, err := base64.RawURLEncoding.DecodeString(text.String())
 	if err != nil {
 		return nil
 	}

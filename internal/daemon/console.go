@@ -41,9 +41,9 @@ func (o *Origin) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// address returns nil if there is to be no console. By default only an API on its usual port has
+// consoleAddress returns nil if there is to be no console. By default only an API on its usual port has
 // one, so daemons side by side never contend for a port, and no page is the wrong daemon's.
-func (w *Web) address(api net.Addr, access Access) (*net.TCPAddr, error) {
+func (w *Web) consoleAddress(api net.Addr, access Access) (*net.TCPAddr, error) {
 	switch tcp, isTCP := api.(*net.TCPAddr); {
 	case w.Console == "off" || !isTCP:
 		return nil, nil
@@ -65,7 +65,7 @@ func (w *Web) address(api net.Addr, access Access) (*net.TCPAddr, error) {
 // examineConsole finds nothing in flags that would serve.
 func examineConsole(config Config) []Finding {
 	if api, err := net.ResolveTCPAddr("tcp", config.Listen); err == nil {
-		if _, err := config.Web.address(api, config.Access); err != nil {
+		if _, err := config.consoleAddress(api, config.Access); err != nil {
 			return []Finding{finding("console", err, "", "Correct --console, or set it to off.")}
 		}
 	}
@@ -84,7 +84,7 @@ type site struct {
 
 // openSite opens the console of a daemon whose API is at the given address.
 func (d *Daemon) openSite(api net.Addr) (*site, error) {
-	address, err := d.web.address(api, d.access)
+	address, err := d.web.consoleAddress(api, d.access)
 	if address == nil && err == nil {
 		return nil, nil
 	}

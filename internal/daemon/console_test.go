@@ -19,7 +19,7 @@ func TestOnlyAnAPIOnItsUsualPortHasAConsoleByDefault(t *testing.T) {
 		{"127.0.0.1:7460", "127.0.0.1:8000", "127.0.0.1:8000"},
 	} {
 		config := mustParse(t, "--console="+test.flag)
-		got, err := config.Web.address(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(test.api)), config.Access)
+		got, err := config.consoleAddress(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(test.api)), config.Access)
 		if err != nil || got.String() != cmp.Or(test.want, "<nil>") {
 			t.Errorf("%+v: %q, %v", test, got, err)
 		}

@@ -8,7 +8,9 @@ import (
 	"testing/synctest"
 )
 
-func fill(p *Pool, tenant string, limit int) (n int) {
+const limit = 80
+
+func fill(p *Pool, tenant string) (n int) {
 	for ; p.Admits(tenant, limit); n++ {
 		p.Add(tenant, 1)
 	}
@@ -16,18 +18,17 @@ func fill(p *Pool, tenant string, limit int) (n int) {
 }
 
 func TestSharesEvenOutAsAFloodsPlacesComeFree(t *testing.T) {
-	const limit = 80
 	var p Pool
-	if n := fill(&p, "flood", limit); n != limit {
+	if n := fill(&p, "flood"); n != limit {
 		t.Fatalf("a tenant on its own got %d places, want %d", n, limit)
 	}
-	if n := fill(&p, "late", limit); n != limit/8 {
+	if n := fill(&p, "late"); n != limit/8 {
 		t.Fatalf("a newcomer got %d places, want %d", n, limit/8)
 	}
 	for range limit {
 		p.Add("flood", -1)
-		fill(&p, "flood", limit) // It always asks first.
-		fill(&p, "late", limit)
+		fill(&p, "flood") // It always asks first.
+		fill(&p, "late")
 	}
 	if p.held["flood"] != p.held["late"] || p.Total() > limit+limit/8 {
 		t.Errorf("the tenants hold %v, want as many each", p.held)

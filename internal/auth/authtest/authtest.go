@@ -9,6 +9,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -28,16 +29,16 @@ type Credentials struct {
 func Keys(t testing.TB, callers ...identity.Identity) *Credentials {
 	t.Helper()
 	c := &Credentials{Path: filepath.Join(t.TempDir(), "credentials.toml"), keys: map[string]string{}}
-	var text string
+	var text strings.Builder
 	for _, who := range callers {
 		secret, key, err := auth.NewKey(who)
 		must(t, err)
 		entry, err := key.TOML()
 		must(t, err)
-		text += entry
+		text.WriteString(entry)
 		c.keys[who.Name], c.keys[who.Tenant+"/"+who.Name] = secret, secret
 	}
-	c.Replace(t, text)
+	c.Replace(t, text.String())
 	return c
 }
 

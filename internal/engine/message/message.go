@@ -125,10 +125,11 @@ func readFiles(descriptors []byte) (*protoregistry.Files, error) {
 	files := new(protoregistry.Files)
 	var read func(path string) error
 	read = func(path string) (err error) {
-		file, err := files.FindFileByPath(path)
-		switch source := unread[path]; {
-		case err == nil:
+		if _, err := files.FindFileByPath(path); err == nil {
 			return nil
+		}
+		var file protoreflect.FileDescriptor
+		switch source := unread[path]; {
 		case builtIn(path):
 			file, err = protoregistry.GlobalFiles.FindFileByPath(path)
 		case source == nil:

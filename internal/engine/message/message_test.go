@@ -28,10 +28,9 @@ import (
 // descriptors compiles declarations in the package shop, and leaves their imports out.
 func descriptors(t *testing.T, declarations string) []byte {
 	t.Helper()
-	source := `syntax = "proto3"; package shop; import "buf/validate/validate.proto";`
-	for _, name := range []string{"any", "descriptor", "duration", "struct", "timestamp", "wrappers"} {
-		source += `import "google/protobuf/` + name + `.proto";`
-	}
+	const source = `syntax = "proto3"; package shop; import "buf/validate/validate.proto";
+		import "google/protobuf/any.proto"; import "google/protobuf/descriptor.proto"; import "google/protobuf/duration.proto";
+		import "google/protobuf/struct.proto"; import "google/protobuf/timestamp.proto"; import "google/protobuf/wrappers.proto";`
 	compiler := protocompile.Compiler{
 		SourceInfoMode: protocompile.SourceInfoStandard,
 		Resolver: protocompile.ResolverFunc(func(path string) (protocompile.SearchResult, error) {

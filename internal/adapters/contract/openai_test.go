@@ -49,7 +49,7 @@ type chat struct{}
 
 func (chat) check(s *server, h *http.Request, r *request) {
 	only(r.body, `model messages tools tool_choice parallel_tool_calls response_format stream stream_options max_tokens max_completion_tokens
-		temperature top_p seed presence_penalty frequency_penalty logit_bias stop service_tier reasoning_effort metadata`)
+		temperature top_p seed presence_penalty frequency_penalty logit_bias stop service_tier reasoning_effort metadata prompt_cache_key`)
 	checkOpenAI(s, h, r, "/chat/completions", r.body.Get("tools.#.function").Array(), r.body.Get("response_format.json_schema"))
 	var open pending
 	for _, m := range r.body.Get("messages").Array() {
@@ -127,7 +127,7 @@ type responses struct{}
 
 func (responses) check(s *server, h *http.Request, r *request) {
 	only(r.body, `model input instructions tools tool_choice parallel_tool_calls text stream store include max_output_tokens
-		temperature top_p service_tier reasoning metadata`)
+		temperature top_p service_tier reasoning metadata prompt_cache_key`)
 	format := r.body.Get("text.format")
 	if s.server == endpoint.Compatible {
 		format = gjson.Result{}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
+	"github.com/kedid/kedid/internal/identity"
 )
 
 func TestText(t *testing.T) {
@@ -242,6 +243,28 @@ func TestOnlyTheEndpointCounts(t *testing.T) {
 		}
 		if h := c.request(0).header; strings.Contains(fmt.Sprint(h), "private") || h.Get("X-Region") != "north" || h.Get("X-Title") != "Shop" {
 			t.Errorf("sent %v", h)
+		}
+	})
+}
+
+func TestOnlyOpenAIGetsACacheKeyForEachTenant(t *testing.T) {
+	each(t, func(t *testing.T, g target, stream bool) {
+		c := g.serve(t, slices.Repeat([]turn{{text: "Hello."}}, 4)...).talk(stream)
+		c.Model = g.model
+		var keys []string
+		for n, tenant := range []string{identity.DefaultTenant, "acme", "acme", "globex"} {
+			ctx := identity.NewContext(t.Context(), identity.Identity{Tenant: tenant})
+			if _, err := g.open(c.endpoint()).Generate(ctx, &c.Request, nil); err != nil {
+				t.Fatal(err)
+			}
+			keys = append(keys, c.request(n).body.Get("prompt_cache_key").Raw)
+		}
+		want := 1
+		if g.name == chatOfficial.name || g.name == gpt.name {
+			want = 3
+		}
+		if keys[0] != "" || keys[1] != keys[2] || len(slices.Compact(slices.Clone(keys))) != want || strings.Contains(keys[1], "acme") {
+			t.Errorf("the keys are %q", keys)
 		}
 	})
 }

@@ -27,11 +27,6 @@ func (o Origin) facts() rules.Run {
 	return rules.Run{Caller: o.Caller, Program: o.Program, Subject: o.Subject, Labels: o.Labels}
 }
 
-// CheckHost returns a *rules.Refusal unless who may serve a toolset.
-func (m *Manager) CheckHost(who identity.Identity, toolset string) error {
-	return m.config.Rules.CheckHost(who, toolset)
-}
-
 // refusesCaller returns a *rules.Refusal if the run's own caller may not answer a request.
 func (r *Run) refusesCaller(a effect.Approval) error {
 	return r.manager.config.Rules.CheckDecider(r.spec.Origin.facts(), a.Request, r.spec.Origin.Caller)

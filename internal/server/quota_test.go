@@ -198,3 +198,16 @@ func TestARunThatFindsNoPythonWorkerMayBeTriedAgain(t *testing.T) {
 	first.reply(call, ok)
 	first.gives(`"OK"`)
 }
+
+func TestATenantThatHasSpentItsRateCanStillHostItsRunsCalls(t *testing.T) {
+	acme, _ := neighbours(t, modeltest.New(t), fileFlag(t, "quotas", "[tenants.acme]\nrate = 0.001\nburst = 1"))
+	first, start := acme.host(shop+`process_id: "p"`), query(t, callT, shared(""), "")
+	run := acme.detach(start)
+	first.call()
+	first.hangUp()
+	wantRetry(t, acme.startRun(start), "QUOTA_EXCEEDED", "rate")
+
+	back := acme.host(shop + `process_id: "p"`)
+	back.reply(back.call(), ok)
+	acme.ends(run, `"ok"`)
+}

@@ -73,14 +73,16 @@ func (s *toolService) register(ctx context.Context, m *kediv1.Register) (*toolse
 		return nil, fault.New(invalidRequest, "the first message on Host must be a register")
 	}
 	logging.AddFields(ctx, logging.Fields{"toolset", m.Toolset})
-	if err := s.Runs.CheckHost(identity.FromContext(ctx), toolsetNames.id(m.Toolset)); err != nil {
+	definitions, err := sourceOf(&kediv1.Program{Tools: m.Tools, Types: m.Types})
+	if err != nil {
 		return nil, err
 	}
 	// A mistake that was stored would break every program that uses the toolset.
-	if _, err := s.compile(ctx, &kediv1.Program{Tools: m.Tools, Types: m.Types}); err != nil {
+	who := identity.FromContext(ctx)
+	if err := s.Runs.CheckHost(ctx, who, toolsetNames.id(m.Toolset), definitions); err != nil {
 		return nil, err
 	}
-	return s.toolsets(ctx).Register(ctx, identity.FromContext(ctx).Name, m)
+	return s.toolsets(ctx).Register(ctx, who.Name, m)
 }
 
 func (s *toolService) result(m *kediv1.ToolResult, process string, p peer) toolsets.Result {

@@ -72,17 +72,22 @@ func person(name string) cel.EnvOption {
 	)
 }
 
-func (f facts) add(name string, who identity.Identity) {
-	if who.Anonymous { // The name is then only their own word.
-		who.Name = identity.Anyone().Name
+// nameOf returns the name by which rules know who. One that no credentials give is only their own word.
+func nameOf(who identity.Identity) string {
+	if who.Anonymous {
+		return identity.Anyone().Name
 	}
+	return who.Name
+}
+
+func (f facts) add(name string, who identity.Identity) {
 	var roles []string
 	for _, role := range identity.Roles {
 		if who.Has(role) {
 			roles = append(roles, string(role))
 		}
 	}
-	f[name+".name"], f[name+".groups"], f[name+".roles"] = who.Name, who.Groups, roles
+	f[name+".name"], f[name+".groups"], f[name+".roles"] = nameOf(who), who.Groups, roles
 }
 
 func must(env *cel.Env, err error) *cel.Env {

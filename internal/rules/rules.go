@@ -165,8 +165,8 @@ func refusal(rules []approval.Rule, facts facts, decider identity.Identity) erro
 			permitted, r.Problem = c.holds(facts)
 		}
 		// Someone without a name would differ from every caller.
-		if !permitted || decider.Name == "" {
-			return &Refusal{r, decider.Name + " answer this request"}
+		if !permitted || nameOf(decider) == "" {
+			return &Refusal{r, nameOf(decider) + " answer this request"}
 		}
 	}
 	return nil

@@ -162,3 +162,17 @@ func TestApprovalsAreListedByWhenTheyClosed(t *testing.T) {
 		wantEqual(t, len(list(later, nil))+len(list(nil, at)), 0)
 	})
 }
+
+func TestWithoutCredentialsADeciderIsAnonymousWhateverNameTheyGive(t *testing.T) {
+	w := newWorldWith(t, []string{fileFlag(t, "rules", "[call.all]\nverdict = 'ask'\n"+fourEyes+"when = 'arguments.n > 500'")})
+	reviewer := w.review("")
+	w.detach(query(t, "= <t(`501`)>", tool(""), ""))
+	_, err := w.decide(reviewer.pending().Name, allowIt+` decider: "grace"`)
+	wantStatus(t, err, codes.PermissionDenied, "PERMISSION_DENIED", "does not let anonymous answer")
+
+	run := w.detach(query(t, "= <t(`1`)>", tool(""), ""))
+	must(w.decide(reviewer.pending().Name, allowIt))(t)
+	caller := w.attach(run, 0, "p")
+	caller.reply(caller.tool(), ok)
+	w.ends(run, `"ok"`)
+}

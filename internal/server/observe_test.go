@@ -12,6 +12,7 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 
@@ -269,6 +270,31 @@ func TestContentIsRecordedOnlyIfAskedFor(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+// What has been deleted has no other record.
+func TestTheLogNamesWhatACallChanges(t *testing.T) {
+	w := newWorld(t)
+	start := query(t, "= hi", "", `conversation: "conversations/c"`)
+	run := w.detach(start)
+	w.ends(run, `"hi"`)
+	must(w.push("p", start))(t)
+	// It is the attempt that is logged.
+	_, _ = w.runs().CancelRun(w.context(), &kediv1.CancelRunRequest{Name: run})
+	_, _ = w.runs().RetryRun(w.context(), &kediv1.RetryRunRequest{Name: run})
+	must(w.runs().DeleteRun(w.context(), &kediv1.DeleteRunRequest{Name: run}))(t)
+	_, _ = w.runs().DeleteConversation(w.context(), &kediv1.DeleteConversationRequest{Name: "conversations/c"})
+	must(w.programs().DeleteProgram(w.context(), &kediv1.DeleteProgramRequest{Name: "programs/p"}))(t)
+
+	for method, named := range map[string]zap.Field{
+		"CancelRun": zap.String("run", run), "RetryRun": zap.String("run", run), "DeleteRun": zap.String("run", run),
+		"CreateProgram": zap.String("program", "programs/p"), "DeleteProgram": zap.String("program", "programs/p"),
+		"DeleteConversation": zap.String("conversation", "conversations/c"),
+	} {
+		if lines := w.Log.FilterField(zap.String("grpc.method", method)); lines.FilterField(named).Len() != 1 {
+			t.Errorf("the log of %s is %v", method, lines.All())
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
@@ -53,6 +54,7 @@ func (s *programService) Compile(ctx context.Context, request *kediv1.CompileReq
 
 // CreateProgram stores the program as it is given. Each run merges the toolsets as they are then.
 func (s *programService) CreateProgram(ctx context.Context, request *kediv1.CreateProgramRequest) (*kediv1.StoredProgram, error) {
+	logging.AddFields(ctx, logging.Fields{"program", programNames.name(request.ProgramId)})
 	if _, err := s.compile(ctx, request.Program); err != nil {
 		return nil, err
 	}
@@ -79,6 +81,7 @@ func (s *programService) ListPrograms(ctx context.Context, request *kediv1.ListP
 }
 
 func (s *programService) DeleteProgram(ctx context.Context, request *kediv1.DeleteProgramRequest) (*emptypb.Empty, error) {
+	logging.AddFields(ctx, logging.Fields{"program", request.Name})
 	return new(emptypb.Empty), about(request.Name, s.tenant(ctx).DeleteProgram(ctx, programNames.id(request.Name)))
 }
 

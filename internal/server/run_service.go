@@ -118,6 +118,7 @@ func (s *runService) WatchRun(request *kediv1.WatchRunRequest, stream kediv1.Run
 
 func (s *runService) CancelRun(ctx context.Context, request *kediv1.CancelRunRequest) (*kediv1.Run, error) {
 	id := runNames.id(request.Name)
+	logRun(ctx, id)
 	if err := s.checkOwn(ctx, id, "cancel it"); err != nil {
 		return nil, about(request.Name, err)
 	}
@@ -130,6 +131,7 @@ func (s *runService) CancelRun(ctx context.Context, request *kediv1.CancelRunReq
 
 func (s *runService) RetryRun(ctx context.Context, request *kediv1.RetryRunRequest) (*kediv1.Run, error) {
 	id := runNames.id(request.Name)
+	logRun(ctx, id)
 	if err := s.checkOwn(ctx, id, "retry it"); err != nil {
 		return nil, about(request.Name, err)
 	}
@@ -141,7 +143,9 @@ func (s *runService) RetryRun(ctx context.Context, request *kediv1.RetryRunReque
 }
 
 func (s *runService) DeleteRun(ctx context.Context, request *kediv1.DeleteRunRequest) (*emptypb.Empty, error) {
-	err := s.tenant(ctx).DeleteRun(ctx, runNames.id(request.Name))
+	id := runNames.id(request.Name)
+	logRun(ctx, id)
+	err := s.tenant(ctx).DeleteRun(ctx, id)
 	return new(emptypb.Empty), unless("only a run that has ended can be deleted", about(request.Name, err))
 }
 
@@ -154,6 +158,7 @@ func (s *runService) GetConversation(ctx context.Context, request *kediv1.GetCon
 }
 
 func (s *runService) DeleteConversation(ctx context.Context, request *kediv1.DeleteConversationRequest) (*emptypb.Empty, error) {
+	logging.AddFields(ctx, logging.Fields{"conversation", request.Name})
 	return new(emptypb.Empty), about(request.Name, s.tenant(ctx).DeleteConversation(ctx, conversationNames.id(request.Name)))
 }
 

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"mime"
 	"net/http"
 
 	"connectrpc.com/connect"
 	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -92,6 +94,9 @@ func connectError(err error) error {
 	for _, packed := range s.Proto().Details {
 		if detail, err := connect.NewErrorDetail(packed); err == nil {
 			failure.AddDetail(detail)
+		}
+		if retry := new(errdetails.RetryInfo); packed.UnmarshalTo(retry) == nil {
+			failure.Meta().Set("Retry-After", fmt.Sprintf("%.0f", math.Ceil(retry.RetryDelay.AsDuration().Seconds())))
 		}
 	}
 	return failure

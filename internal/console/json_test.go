@@ -3,12 +3,15 @@ package console_test
 import (
 	"encoding/json"
 	"net/http"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	"google.golang.org/grpc/metadata"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/auth/authtest"
 	"github.com/kedid/kedid/internal/daemon/daemontest"
 	"github.com/kedid/kedid/internal/modeltest"
 	"github.com/kedid/kedid/internal/server"
@@ -60,6 +63,18 @@ func TestJSONRefusalsNameTheirCause(t *testing.T) {
 	v.call("RunService/GetRun", `{"name": "runs/none"}`).is(http.StatusNotFound, "runs/none")
 	v.call("RunService/WatchRun", `{}`).is(http.StatusNotFound, "not a unary call")
 	v.get("/api/kedi.v1.RunService/ListRuns").is(http.StatusBadRequest, "POST")
+}
+
+func TestJSONSaysWhenToRetry(t *testing.T) {
+	quotas := filepath.Join(t.TempDir(), "quotas.toml")
+	authtest.Write(t, quotas, "[default]\nrate = 0.001")
+	v := visit(t, daemontest.Start(t, newModel(t), anyPort, "--quotas="+quotas))
+	const compile = `{"program": {"queries": [{"name": "q", "source": "= hi"}]}}`
+	v.call("ProgramService/Compile", compile).is(http.StatusOK)
+	header := v.call("ProgramService/Compile", compile).is(http.StatusTooManyRequests, "QUOTA_EXCEEDED").Header
+	if seconds, _ := strconv.Atoi(header.Get("Retry-After")); seconds < 600 || seconds > 1001 {
+		t.Errorf("the headers are %v", header)
+	}
 }
 
 func TestJSONTakesABearerTokenAndNoSession(t *testing.T) {

@@ -187,6 +187,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"autoscaling.enabled=true":                       "SQLite serves one replica",
 		"serviceAccounts.enabled=false":                  "nobody could log in",
 		"webhook.url=https://example.com":                "every notice is signed",
+		"config.rules=":                                  "config.rules is empty",
+		"config.quotas=":                                 "config.quotas is empty",
 		"flags.plaintext=true":                           "managed by the chart",
 		"env[0].name=OPENAI_API_KEY,env[0].value=secret": "in clear",
 	} {

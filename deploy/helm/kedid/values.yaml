@@ -54,9 +54,10 @@ config:
   # API keys, issuers and client certificates, beside the service accounts.
   credentials: ""
   models: ""
-  rules: ""
-  quotas: ""
   mcp: ""
+  # These two are null for none. Empty text is refused, since a file that was cut short would lift them all.
+  rules: null
+  quotas: null
 
 # Gives notice of each pending approval, signed with a key from a Secret.
 webhook:

@@ -53,8 +53,8 @@ tls-client-ca: {{ and $v.tls.clientCASecretName "/run/kedid/client-ca/ca.crt" }}
 plaintext: {{ not $v.tls.enabled }}
 model: {{ toJson $v.model }}
 models: {{ and $v.config.models "/etc/kedid/models.toml" }}
-rules: {{ and $v.config.rules "/etc/kedid/rules.toml" }}
-quotas: {{ and $v.config.quotas "/etc/kedid/quotas.toml" }}
+rules: {{ and $v.config.rules "/etc/kedid/rules.toml" | toJson }}
+quotas: {{ and $v.config.quotas "/etc/kedid/quotas.toml" | toJson }}
 mcp-config: {{ and $v.config.mcp "/etc/kedid/mcp.json" }}
 webhook-url: {{ toJson $v.webhook.url }}
 webhook-secret-file: {{ and $v.webhook.url "/run/kedid/webhook/secret" }}

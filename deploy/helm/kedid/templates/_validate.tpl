@@ -33,6 +33,12 @@
 {{- fail "set webhook.url and webhook.secretName together: every notice is signed" -}}
 {{- end -}}
 
+{{- range $name, $text := pick $v.config "rules" "quotas" -}}
+{{- if and (kindIs "string" $text) (not (trim $text)) -}}
+{{- fail (printf "config.%s is empty: to have none, leave it out or set it to null" $name) -}}
+{{- end -}}
+{{- end -}}
+
 {{- $managed := include "kedid.flags" . | fromYaml -}}
 {{- range $name, $_ := $v.flags -}}
 {{- if hasKey $managed $name -}}

@@ -58,8 +58,11 @@ type ApprovalRequest struct {
 	// Rules are the operator's that bear on the call. Whoever answers must satisfy them all.
 	Rules []*kediv1.Rule
 
-	Run, Subject string
-	Labels       map[string]string
+	// Toolset or MCPServer names what serves the tool. With neither, the caller or its program does.
+	Toolset, MCPServer string
+	// Caller names whoever started the Run. Subject and Labels are only their word.
+	Run, Caller, Subject string
+	Labels               map[string]string
 
 	// Refusals lists the approver's earlier edits of this call. To repeat one cancels the run.
 	Refusals []Refusal
@@ -169,7 +172,10 @@ func ask(ctx context.Context, approver Approver, request *kediv1.ApprovalRequest
 			Reason:      request.Reason,
 			Agent:       request.Agent,
 			Rules:       request.Rules,
+			Toolset:     request.Toolset,
+			MCPServer:   request.McpServer,
 			Run:         request.Run,
+			Caller:      request.Caller,
 			Subject:     request.Subject,
 			Labels:      request.Labels,
 			Refusals:    slices.Clone(refusals),

@@ -3,11 +3,16 @@ package client_test
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 
 	"github.com/kedid/kedid/client"
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
+	"github.com/kedid/kedid/internal/auth/authtest"
+	"github.com/kedid/kedid/internal/daemon/daemontest"
+	"github.com/kedid/kedid/internal/identity"
+	"github.com/kedid/kedid/internal/modeltest"
 )
 
 var reviewed = client.Input{Query: "q", Approver: client.AwaitReviewer}
@@ -41,6 +46,32 @@ func TestReviewOverARestart(t *testing.T) {
 	}
 	stop()
 	must(t, <-reviewing)
+}
+
+func TestAReviewerIsToldOfARefusal(t *testing.T) {
+	rules := filepath.Join(t.TempDir(), "rules.toml")
+	authtest.Write(t, rules, "[approval.four-eyes]\ndecider = 'decider.name != caller.name'")
+	ada := identity.Identity{Tenant: "acme", Name: "ada", Roles: []identity.Role{identity.Admin}}
+	c := client.New(daemontest.StartFor(t, modeltest.New(t, pay(5)), []identity.Identity{ada}, "--rules="+rules).As(t, "ada"))
+	_, err := c.Start(t.Context(), paying(client.Tool{Body: receipt}), reviewed)
+	must(t, err)
+
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var refusal error
+	must(t, c.Review(ctx, client.Reviewer{
+		Approver: func(_ context.Context, request *client.ApprovalRequest) (client.Decision, error) {
+			if request.Caller != "ada" {
+				t.Errorf("the caller is %q", request.Caller)
+			}
+			return client.Allow(), nil
+		},
+		Refused: func(_ *kediv1.Approval, err error) { refusal = err; stop() },
+	}))
+	wantFailure(t, refusal, "PERMISSION_DENIED", "four-eyes")
+	if pending := all(t, c.ListApprovals(t.Context(), client.ApprovalFilter{})); len(pending) != 1 {
+		t.Errorf("pending: %v", pending)
+	}
 }
 
 func TestFirstDecisionWins(t *testing.T) {

@@ -36,10 +36,6 @@ func (p *progress) observe(event *kediv1.Event) {
 		p.call(event)
 	case *kediv1.Event_ToolOutcome:
 		p.tool(kind.ToolOutcome)
-	case *kediv1.Event_ApprovalRequest:
-		if request := kind.ApprovalRequest; event.ObserveOnly && len(request.Rules) > 0 {
-			p.screen.Warn("kedi: " + terminal.Line("the operator's rules leave "+request.Tool+" for someone else to approve: "+request.Name))
-		}
 	case *kediv1.Event_ModelMessage:
 		if !kind.ModelMessage.IsFinal {
 			p.screen.Progress("  " + oneLine(kind.ModelMessage.Text))

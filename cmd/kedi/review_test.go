@@ -27,7 +27,7 @@ func TestReview(t *testing.T) {
 
 	run := start()
 	y := atTerminal(t, []string{"USER=grace"}, "approvals", "review", "--server", d.Addr)
-	y.see("Approve pay?", run, `ada\x1b[2J`)
+	y.see("Approve pay?", run, "anonymous", `ada\x1b[2J`)
 	y.answer(question, "a")
 	y.see("allowed by grace")
 	must(t, c.Wait(t.Context(), run, nil))

@@ -95,6 +95,9 @@ func (f *runFlags) run(ctx context.Context, s *session, input client.Input) (jso
 	defer progress.end()
 	input.TextDeltas = s.screen.Live()
 	input.Observer = func(event *kediv1.Event) {
+		if request := event.GetApprovalRequest(); event.ObserveOnly && len(request.GetRules()) > 0 {
+			s.screen.Warn("kedi: " + terminal.Line("the operator's rules leave "+request.Tool+" for someone else to approve: "+request.Name))
+		}
 		progress.observe(event)
 		s.observe(event)
 	}

@@ -19,6 +19,7 @@ type runView struct {
 	Program      string            `json:"program,omitempty"`
 	Query        string            `json:"query,omitempty"`
 	Arguments    json.RawMessage   `json:"arguments,omitempty"`
+	Caller       string            `json:"caller"`
 	Subject      string            `json:"subject,omitempty"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	Conversation string            `json:"conversation,omitempty"`
@@ -51,7 +52,7 @@ type waitView struct {
 func (o *output) runView(run *kediv1.Run) runView {
 	v := runView{
 		Name: run.Name, State: word(run.State), Program: run.StoredProgram, Query: run.Query, Arguments: json.RawMessage(run.Arguments),
-		Subject: run.Subject, Labels: run.Labels, Conversation: run.Conversation, RequestID: run.RequestId,
+		Caller: run.Caller, Subject: run.Subject, Labels: run.Labels, Conversation: run.Conversation, RequestID: run.RequestId,
 		CreateTime: timeOf(run.CreateTime), EndTime: timeOf(run.EndTime), Result: json.RawMessage(run.Value),
 		Usage: usageOf(run.Usage), LastSequence: run.LastSequence, Replica: run.Replica,
 	}
@@ -80,8 +81,8 @@ func (o *output) printRun(v runView) {
 	}
 	o.printFacts([][]string{
 		{"run:", v.Name}, {"state:", v.State}, {"replica:", v.Replica}, {"program:", v.Program}, {"query:", v.Query},
-		{"arguments:", string(v.Arguments)}, {"subject:", v.Subject}, {"labels:", pairs(v.Labels)}, {"conversation:", v.Conversation},
-		{"started:", ago(v.CreateTime)}, {"ended:", ago(v.EndTime)},
+		{"arguments:", string(v.Arguments)}, {"caller:", v.Caller}, {"subject:", v.Subject}, {"labels:", pairs(v.Labels)},
+		{"conversation:", v.Conversation}, {"started:", ago(v.CreateTime)}, {"ended:", ago(v.EndTime)},
 		{"used:", count(v.Usage.Requests, "request") + ", " + count(v.Usage.InputTokens+v.Usage.OutputTokens, "token")},
 		{"result:", string(v.Result)}, {"error:", problem},
 	})

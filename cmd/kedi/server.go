@@ -64,11 +64,14 @@ func (s *session) dial(server string, access credentialFlags, use func(*session)
 	case e == nil:
 	case e.Reason == "UNAUTHENTICATED":
 		e.Message += "\nAn API key or a token goes in KEDI_TOKEN, or in the file that --token-file names."
-	case e.Reason == "UNAVAILABLE" && strings.Contains(e.Message, "server preface"):
-		e.Message = "cannot reach the daemon at " + address + ": " + e.Message + "\nIf it serves TLS, use --tls or --ca."
 	case e.Reason == "UNAVAILABLE":
 		e.Message = "cannot reach the daemon at " + address + ": " + e.Message
-		if server == "" {
+		switch {
+		case strings.Contains(e.Message, "server preface"):
+			e.Message += "\nIf it serves TLS, use --tls or --ca."
+		case strings.Contains(e.Message, "failed to verify certificate"):
+			e.Message += "\nName its certificate's authority with --ca, and call it by a name that the certificate has."
+		case server == "":
 			e.Message += "\nStart one with \"kedid\", or name another with --server or KEDI_SERVER."
 		}
 	}

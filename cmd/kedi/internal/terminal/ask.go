@@ -108,13 +108,16 @@ func (a *Asker) ask(ctx context.Context, request *client.ApprovalRequest, review
 	}
 	a.keyboard.discard()
 	question := "[a]llow, al[w]ays, [e]dit or [d]eny?"
-	facts := []fact{{"risk", request.Risk.String()}, {"reason", request.Reason}, {"subagent", request.Agent}}
+	facts := []fact{
+		{"toolset", request.Toolset}, {"server", request.MCPServer},
+		{"risk", request.Risk.String()}, {"reason", request.Reason}, {"subagent", request.Agent},
+	}
 	for _, rule := range request.Rules {
 		facts = append(facts, fact{"rule", cmp.Or(rule.Description, rule.Name)})
 	}
 	if reviewing {
 		question = "[a]llow, [s]kip, [e]dit or [d]eny?"
-		facts = append(facts, fact{"run", request.Run}, fact{"subject", request.Subject})
+		facts = append(facts, fact{"run", request.Run}, fact{"caller", request.Caller}, fact{"subject", request.Subject})
 		for _, key := range slices.Sorted(maps.Keys(request.Labels)) {
 			facts = append(facts, fact{"label", key + "=" + request.Labels[key]})
 		}

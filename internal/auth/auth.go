@@ -117,14 +117,25 @@ type Summary struct {
 	Keys, Certificates int
 	// Issuers holds their names.
 	Issuers []string
+	// Tenants holds those to which a caller can belong.
+	Tenants map[string]bool
 }
 
 // Summary says what the file now lists.
 func (a *Authenticator) Summary() Summary {
 	c := a.current.Load()
-	s := Summary{Keys: len(c.Keys), Certificates: len(c.Certificates)}
+	s := Summary{Keys: len(c.Keys), Certificates: len(c.Certificates), Tenants: map[string]bool{}}
+	for _, k := range c.Keys {
+		s.Tenants[k.Tenant] = true
+	}
+	for _, entry := range c.Certificates {
+		s.Tenants[entry.Tenant] = true
+	}
 	for _, i := range c.Issuers {
 		s.Issuers = append(s.Issuers, i.Name)
+		for _, g := range i.Grants {
+			s.Tenants[g.Tenant] = true
+		}
 	}
 	return s
 }

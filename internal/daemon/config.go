@@ -52,6 +52,7 @@ type Config struct {
 
 	MaxRuns        Count         `group:"Limits of the daemon" default:"10000" help:"Runs in memory."`
 	MaxQueuedRuns  Count         `group:"Limits of the daemon" default:"1000" help:"Durable runs of one tenant that wait for room in memory."`
+	MaxLag         time.Duration `group:"Limits of the daemon" default:"50ms" help:"Time that work waits for a processor or the database before new runs are refused; 0 is no limit."`
 	Quotas         string        `group:"Limits of the daemon" help:"TOML file of each tenant's rate, live runs and tokens." placeholder:"FILE"`
 	MaxStartWait   time.Duration `group:"Limits of the daemon" default:"30s" help:"Time for a stream to send its first message."`
 	MaxReaderStall time.Duration `group:"Limits of the daemon" default:"${reader_stall}" help:"Time that a run waits for a caller that takes none of its events."`
@@ -163,6 +164,8 @@ func (c *Config) Validate() error {
 		return errors.New("--max-program-bytes, --max-value-bytes and --max-run-bytes must be above zero")
 	case c.Drain < 0 || c.MaxPythonCPU < 0 || c.MaxPythonWall < 0:
 		return errors.New("--drain, --max-python-cpu and --max-python-wall cannot be negative")
+	case c.MaxLag < 0:
+		return errors.New("--max-lag cannot be negative")
 	case c.MaxConnectionAge < 0 || c.ShutdownDelay < 0:
 		return errors.New("--max-connection-age and --shutdown-delay cannot be negative")
 	default:

@@ -19,6 +19,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/python/pyenv"
 	"github.com/kedid/kedid/internal/engine/python/worker"
 	"github.com/kedid/kedid/internal/engine/script"
+	"github.com/kedid/kedid/internal/lag"
 	"github.com/kedid/kedid/internal/quota"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/server"
@@ -40,6 +41,7 @@ type Daemon struct {
 	place     []zap.Field  // where the store is, for the log
 	monitor   monitor
 	quotas    *quota.Keeper
+	gauge     *lag.Gauge // nil unless lag is limited
 	models    *adapters.Registry
 	python    *python.Engine
 	scripts   *script.Engine
@@ -76,7 +78,7 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 	}
 
 	d := &Daemon{door: entrance, web: config.Web, log: log, models: models, delay: config.ShutdownDelay, drain: config.Drain, heartbeat: config.Heartbeat}
-	if d.quotas, err = openQuotas(config); err != nil {
+	if d.quotas, err = openQuotas(config, d.auth, log); err != nil {
 		return nil, err
 	}
 	if d.monitor, err = newMonitor(config, models, log); err != nil {
@@ -98,6 +100,10 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		TotalMemory: int64(config.MaxPythonTotalMemory),
 	}.Shared()
 	d.python, d.scripts = python.New(workers), script.New(workers)
+	brake, storeBrake, err := d.brakes(config)
+	if err != nil {
+		return nil, errors.Join(err, d.close())
+	}
 	d.runs = runs.NewManager(runs.Config{
 		Engine: engine.New(engine.Config{
 			Limits:      config.limits(),
@@ -121,6 +127,8 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		Quotas:         d.quotas,
 		MaxRuns:        int(config.MaxRuns),
 		MaxQueuedRuns:  int(config.MaxQueuedRuns),
+		Brake:          brake,
+		StoreBrake:     storeBrake,
 		MaxValueBytes:  int(config.MaxValueBytes),
 		MaxReaderStall: config.MaxReaderStall,
 		MaxMCPOpen:     config.MaxMCPOpen,
@@ -138,6 +146,15 @@ func New(config Config, log *zap.Logger) (*Daemon, error) {
 		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
+}
+
+// brakes returns none for a command's own daemon, which has no other runs to protect.
+func (d *Daemon) brakes(config Config) (process, database *lag.Brake, err error) {
+	if config.MaxLag == 0 || config.local {
+		return nil, nil, nil
+	}
+	d.gauge, err = lag.NewGauge()
+	return &lag.Brake{Lag: d.gauge.Lag, Most: config.MaxLag}, &lag.Brake{Lag: d.store.Lag, Most: config.MaxLag}, err
 }
 
 // Registry returns the providers and models that c configures.
@@ -230,6 +247,9 @@ func (d *Daemon) close() error {
 	var err error
 	if d.store != nil {
 		err = d.store.Close()
+	}
+	if d.gauge != nil {
+		err = errors.Join(err, d.gauge.Close())
 	}
 	return errors.Join(err, d.python.Close(), d.scripts.Close())
 }

@@ -31,6 +31,9 @@ func (p *Pool) Modest(tenant string) bool {
 	return p.held[tenant] == 0 || p.held[tenant]*len(p.held) < p.total
 }
 
+// Within reports whether a tenant holds less than an equal part of n, shared among the holders.
+func (p *Pool) Within(tenant string, n int) bool { return p.held[tenant]*len(p.held) < n }
+
 // Admits reports whether a tenant may have one more place.
 //
 // Places cannot be taken away, so a full pool lends an eighth more to modest tenants. The others get

@@ -8,12 +8,16 @@ import (
 
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/identity"
+	"github.com/kedid/kedid/internal/lag"
 )
 
 // This file decides which runs a replica takes. A run that it has taken is never shed.
 
 // Overloaded is the reason of a refusal for want of room. Its Limit names the flag.
 const Overloaded fault.Reason = "OVERLOADED"
+
+// fewRuns may be in memory whatever the lag. So few are not its cause, and they keep the processors busy.
+const fewRuns = 128
 
 // HasRoom implements store.Runner.
 func (m *Manager) HasRoom(tenant string) bool {
@@ -27,8 +31,24 @@ func (m *Manager) hasRoom(tenant string) bool {
 	return !closed(m.stopping) && m.places.Admits(tenant, m.config.MaxRuns)
 }
 
+// keepUp refuses a new run while the replica is behind with those that it has, unless few are this tenant's.
+func (m *Manager) keepUp(tenant string, brakes ...*lag.Brake) error {
+	m.mu.Lock()
+	few := m.places.Within(tenant, fewRuns)
+	m.mu.Unlock()
+	for _, brake := range brakes {
+		if !few && brake.Applies() {
+			return fault.Crowded("max-lag", brake.Most, "the daemon has more work than it can keep up with")
+		}
+	}
+	return nil
+}
+
 // admit gives an ephemeral run its place, and counts it against its tenant's quotas.
 func (m *Manager) admit(r *Run) error {
+	if err := m.keepUp(r.tenantName(), m.config.Brake); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {

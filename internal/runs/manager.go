@@ -3,7 +3,7 @@
 //
 // An ephemeral run is a [Run]. It lives in memory and ends with its context. Its program executes on
 // the goroutine that calls [Run.Execute]. Besides that it has one goroutine for each model or MCP
-// request under way, and one that sends its events. Waiting for the caller or for a timer costs none.
+// request under way, and one while it has events to send. Waiting for the caller or for a timer costs none.
 //
 // A durable run begins with [Manager.Start], and is a row of the store. The replica that holds its
 // lease executes it: as a Run too, but one that first replays the journal, and whose requests, answers
@@ -27,6 +27,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
 	"github.com/kedid/kedid/internal/fair"
+	"github.com/kedid/kedid/internal/lag"
 	"github.com/kedid/kedid/internal/quota"
 	"github.com/kedid/kedid/internal/rules"
 	"github.com/kedid/kedid/internal/store"
@@ -76,6 +77,8 @@ type Config struct {
 	MaxRuns int
 	// MaxQueuedRuns is how many durable runs of one tenant may wait for room before more are refused.
 	MaxQueuedRuns int
+	// Brake refuses new runs while the process lags, and StoreBrake durable ones while the store does. Either may be nil.
+	Brake, StoreBrake *lag.Brake
 	// MaxValueBytes bounds a tool's result, and an edit.
 	MaxValueBytes int
 	// MaxReaderStall is how long a run waits for a caller that takes none of its events.

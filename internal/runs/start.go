@@ -25,7 +25,7 @@ type Request struct {
 
 // Start stores a run and executes it, or queues it if this replica has no room. If the request has
 // been made before, it returns that run. It fails as Compile and store.Tenant.CreateRun do, or for
-// a quota or a full queue.
+// a quota, lag or a full queue.
 func (m *Manager) Start(ctx context.Context, request Request) (store.Run, error) {
 	return m.start(ctx, store.NewID(), request)
 }
@@ -68,6 +68,9 @@ func (m *Manager) start(ctx context.Context, id string, request Request) (store.
 
 func (m *Manager) create(ctx context.Context, id string, request Request) (store.Run, error) {
 	origin, quotas := request.Origin, m.config.Quotas
+	if err := m.keepUp(origin.Caller.Tenant, m.config.Brake, m.config.StoreBrake); err != nil {
+		return store.Run{}, err
+	}
 	if err := quotas.Admit(origin.Caller.Tenant); err != nil {
 		return store.Run{}, err
 	}

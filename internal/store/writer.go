@@ -48,6 +48,7 @@ type change struct {
 	// the changes with no key come last.
 	key   string
 	apply func(*tx) error
+	made  time.Time
 
 	taken atomic.Bool // by a writer, or by a caller that gives up
 	err   error
@@ -58,6 +59,7 @@ type change struct {
 type writer struct {
 	changes chan *change
 	running sync.WaitGroup
+	lag     atomic.Int64
 
 	mu     sync.RWMutex
 	closed bool
@@ -92,9 +94,17 @@ func (w *writer) gather(c *change) (group []*change) {
 			}
 		}
 	}
+	var lag time.Duration
+	if len(group) == maxGroup {
+		lag = time.Since(group[maxGroup-1].made)
+	}
+	w.lag.Store(int64(lag))
 	slices.SortStableFunc(group, func(a, b *change) int { return cmp.Compare(b.key, a.key) })
 	return group
 }
+
+// Lag is how long writes wait for room in a transaction. It is zero for a database that is slow but keeps up.
+func (s *Store) Lag() time.Duration { return time.Duration(s.writer.lag.Load()) }
 
 func (w *writer) submit(ctx context.Context, c *change) error {
 	w.mu.RLock()
@@ -126,7 +136,7 @@ func (w *writer) close() {
 
 // write makes a change, and waits until it is committed.
 func (s *Store) write(ctx context.Context, key string, apply func(*tx) error) error {
-	c := &change{key: key, apply: apply, done: make(chan struct{})}
+	c := &change{key: key, apply: apply, made: time.Now(), done: make(chan struct{})}
 	if err := cmp.Or(ctx.Err(), checkNames(key)); err != nil {
 		return err
 	}

@@ -43,7 +43,8 @@ type Daemon struct {
 // The test fails if the daemon logs an error, as it does for a panic.
 func Start(t testing.TB, model Model, flags ...string) *Daemon {
 	t.Helper()
-	defaults := []string{"--listen=127.0.0.1:0", "--model=" + modeltest.Model}
+	// With a limit on lag, a test would depend on the machine's speed.
+	defaults := []string{"--listen=127.0.0.1:0", "--max-lag=0", "--model=" + modeltest.Model}
 	if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--data") }) {
 		defaults = append(defaults, "--data="+t.TempDir())
 	}

@@ -90,13 +90,9 @@ func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta
 	if err != nil {
 		return nil, err
 	}
-	full := p.name + ":" + name
-	if r.permitted != nil && !r.permitted.MatchString(full) {
-		return nil, r.notPermitted(full)
-	}
-	adapter, err := p.open(name)
-	if err = cmp.Or(p.problem, err); err != nil {
-		return nil, unknown("%s: %v", full, err)
+	adapter, err := r.open(p, name)
+	if err != nil {
+		return nil, err
 	}
 	if p.places != nil {
 		tenant := identity.FromContext(ctx).Tenant
@@ -110,14 +106,23 @@ func (r *Registry) Generate(ctx context.Context, request *model.Request, onDelta
 	routed.Model = name
 	reply, err := adapter.Generate(ctx, &routed, onDelta)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
-		failure.Message = full + ": " + failure.Message
+		failure.Message = p.name + ":" + name + ": " + failure.Message
 	}
 	return reply, err
 }
 
-func (r *Registry) notPermitted(full string) error {
-	choices := slices.Concat(slices.Sorted(maps.Keys(r.Aliases)), r.Allow)
-	return unknown("the model %q is not permitted here; those that are: %s", full, strings.Join(append(choices, "the default"), ", "))
+// open returns the adapter for one of p's models, if that may and can be called.
+func (r *Registry) open(p *provider, name string) (model.Provider, error) {
+	full := p.name + ":" + name
+	if r.permitted != nil && !r.permitted.MatchString(full) {
+		choices := slices.Concat(slices.Sorted(maps.Keys(r.Aliases)), r.Allow)
+		return nil, unknown("the model %q is not permitted here; those that are: %s", full, strings.Join(append(choices, "the default"), ", "))
+	}
+	adapter, err := p.open(name)
+	if err = cmp.Or(p.problem, err); err != nil {
+		return nil, unknown("%s: %v", full, err)
+	}
+	return adapter, nil
 }
 
 // Identify returns the provider and the name that a request's Model stands for, or nothing if it is unknown.

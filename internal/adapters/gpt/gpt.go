@@ -6,9 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"maps"
 	"net/http"
 	"regexp"
+
+	"github.com/openai/openai-go/v3/option"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/exchange"
@@ -73,18 +74,31 @@ func CacheKey(ctx context.Context, x *exchange.Exchange) string {
 	return "kedid-" + hex.EncodeToString(sum[:16])
 }
 
-// Header returns the key, in the server's own way, under the operator's and the program's headers.
-func Header(x *exchange.Exchange) http.Header {
-	header := http.Header{}
-	switch {
-	case x.Key == "":
-	case x.Endpoint.Server == endpoint.Azure:
-		header.Set("Api-Key", x.Key)
-	default:
-		header.Set("Authorization", "Bearer "+x.Key)
+// Options are all that a service of the SDK needs to send x, and to leave the response unread.
+// They stand in for openai.NewClient, which would add the OPENAI_ variables whatever the endpoint.
+func Options(x *exchange.Exchange, response **http.Response) []option.RequestOption {
+	options := []option.RequestOption{
+		option.WithBaseURL(x.Endpoint.BaseURL.String()),
+		option.WithHTTPClient(x.Endpoint.Client),
+		option.WithMaxRetries(0),
+		option.WithResponseBodyInto(response),
 	}
-	maps.Copy(header, x.Header())
-	return header
+	if x.Endpoint.Server == endpoint.Azure {
+		options = append(options, option.WithHeader("Api-Key", x.Key))
+	} else {
+		options = append(options, option.WithAPIKey(x.Key))
+	}
+	header := x.Header()
+	for name := range header {
+		options = append(options, option.WithHeader(name, header.Get(name)))
+	}
+	for _, field := range x.Settings.Fields {
+		options = append(options, option.WithJSONSet(field.Name, field.Value))
+	}
+	if x.Streams() {
+		options = append(options, option.WithJSONSet("stream", true))
+	}
+	return options
 }
 
 // DataURL returns an attachment as both APIs take it.

@@ -36,7 +36,7 @@ func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, e
 	if len(x.Settings.Stop) > 0 {
 		return nil, exchange.Failf(fault.Unsupported, "the Responses API has no stop_sequences; openai-chat: does")
 	}
-	service := responses.NewResponseService(optionsFor(x, &response)...)
+	service := responses.NewResponseService(gpt.Options(x, &response)...)
 	_, err = service.New(ctx, params(ctx, x))
 	return response, err
 }

@@ -2,20 +2,17 @@
 package openaichat
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"maps"
 	"net/http"
 
-	"github.com/tidwall/sjson"
+	"github.com/openai/openai-go/v3"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
 	"github.com/kedid/kedid/internal/adapters/exchange"
 	"github.com/kedid/kedid/internal/adapters/gpt"
 	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/model"
-	"github.com/kedid/kedid/internal/version"
 )
 
 var api = exchange.API{
@@ -26,23 +23,16 @@ var api = exchange.API{
 // New returns a provider whose base URL is what precedes /chat/completions.
 func New(e endpoint.Endpoint) model.Provider { return api.At(e) }
 
-var userAgent = "kedid/" + version.String()
+// sdk has no options of its own: each request brings all that it needs.
+var sdk openai.Client
 
-func send(ctx context.Context, x *exchange.Exchange) (*http.Response, error) {
+func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, err error) {
 	body, err := json.Marshal(requestOf(ctx, x))
-	for i := 0; i < len(x.Settings.Fields) && err == nil; i++ {
-		body, err = sjson.SetRawBytes(body, x.Settings.Fields[i].Name, x.Settings.Fields[i].Value)
-	}
 	if err != nil {
 		return nil, exchange.Failf(fault.Unsupported, "the request cannot be written as JSON: %v", err)
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, x.Endpoint.BaseURL.JoinPath("chat/completions").String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	post.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {userAgent}}
-	maps.Copy(post.Header, gpt.Header(x))
-	return x.Endpoint.Client.Do(post)
+	err = sdk.Post(ctx, "chat/completions", body, nil, gpt.Options(x, &response)...)
+	return response, err
 }
 
 func requestOf(ctx context.Context, x *exchange.Exchange) *request {
@@ -76,7 +66,7 @@ func requestOf(ctx context.Context, x *exchange.Exchange) *request {
 	if x.Format != nil {
 		r.ResponseFormat = &format{namedSchema{"result", x.Format.Strict, x.Format.JSON}, "json_schema"}
 	}
-	r.Stream, r.StreamOptions.IncludeUsage = x.Streams(), x.Streams()
+	r.StreamOptions.IncludeUsage = x.Streams()
 	return r
 }
 

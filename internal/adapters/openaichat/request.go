@@ -11,7 +11,6 @@ type request struct {
 	ToolChoice        string    `json:"tool_choice,omitzero"`
 	ParallelToolCalls *bool     `json:"parallel_tool_calls,omitzero"`
 	ResponseFormat    *format   `json:"response_format,omitzero"`
-	Stream            bool      `json:"stream,omitzero"`
 	StreamOptions     struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options,omitzero"`

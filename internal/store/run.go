@@ -1,12 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -239,62 +236,6 @@ func (tn Tenant) Run(ctx context.Context, id string) (Run, error) {
 // RunByRequest returns the run that a request made. It fails with ErrNotFound or ErrRequestReused.
 func (tn Tenant) RunByRequest(ctx context.Context, requestID, requestDigest string) (Run, error) {
 	return read(ctx, tn.store, func(q *session) (Run, error) { return q.runByRequest(tn.name, requestID, requestDigest) })
-}
-
-// A RunFilter selects the runs that match all of its fields that are set.
-type RunFilter struct {
-	States  []State
-	Subject string
-	Labels  map[string]string
-}
-
-// Runs lists runs, the newest first.
-func (tn Tenant) Runs(ctx context.Context, filter RunFilter, page Page) ([]Run, string, error) {
-	states := slices.Compact(slices.Sorted(slices.Values(filter.States)))
-	for _, state := range states {
-		if err := state.check(); err != nil {
-			return nil, "", err
-		}
-	}
-	if len(states) == 0 {
-		states = []State{""}
-	}
-	return list(ctx, tn.store, "runs", page, func(r Run) string { return r.ID }, func(q *session, after string, n int) (runs []Run, _ error) {
-		// An index gives the runs of one state in order, but not those of several.
-		for _, state := range states {
-			runs = append(runs, q.runs(tn.name, filter, state, after, n)...)
-		}
-		slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Compare(b.ID, a.ID) })
-		return slices.CompactFunc(runs, func(a, b Run) bool { return a.ID == b.ID }), nil
-	})
-}
-
-// runs chooses the index to walk, since a database's statistics say little about one subject or label.
-// It is the subject's, or else that of a state which runs pass through, or else a label's.
-func (q *session) runs(tenant string, filter RunFilter, state State, before string, n int) []Run {
-	var p params
-	owner := p.add(tenant)
-	from, id, labels := `runs r WHERE r.tenant = `+owner, `r.id`, filter.Labels
-	byLabel := filter.Subject == "" && len(labels) > 0 && (state == "" || state.Finished())
-	if byLabel {
-		key := slices.Min(slices.Collect(maps.Keys(labels)))
-		from, id = `labels l JOIN runs r ON r.id = l.run WHERE l.tenant = `+owner+` AND l.label = `+p.add(digest(key, labels[key])), `l.run`
-		labels = maps.Clone(labels)
-		delete(labels, key)
-	}
-	query := `SELECT ` + runColumns + ` FROM ` + from + p.ofRun(filter.Subject, labels)
-	switch {
-	case state == "":
-	case byLabel || filter.Subject != "":
-		query += ` AND r.state || '' = ` + p.add(state) // an expression has no index
-	default:
-		query += ` AND r.state = '` + string(state) + `'` // a plan for one state may be bad for another
-	}
-	if before != "" {
-		query += ` AND ` + id + ` < ` + p.add(before)
-	}
-	query += ` ORDER BY ` + id + ` DESC LIMIT ` + p.add(n)
-	return all(q, func(scan row) (r Run) { scan(r.columns()...); return r }, query, p...)
 }
 
 // CancelRun flags a run, and wakes it if it has no holder, even if it is Stalled. The holder ends it.

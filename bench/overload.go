@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
 
 	"github.com/kedid/kedid/client"
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
@@ -86,6 +87,9 @@ func capacityOf(ctx context.Context, a agent) (rate float64, _ error) {
 func (c *overloadCommand) offer(ctx context.Context, d *daemon, a agent, rate float64) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Time+2*time.Minute)
 	defer cancel()
+	if _, err := (batch{Runs: 4 * concurrency, Concurrency: concurrency}).run(ctx, a); err != nil { // The daemon warms up.
+		return err
+	}
 	var rows [periods]period
 	start := time.Now()
 	rowAt := func(t time.Time) *period { return &rows[min(t.Sub(start)*periods/c.Time, periods-1)] }
@@ -168,7 +172,13 @@ type impatientStream struct{ grpc.ClientStream }
 
 func (s impatientStream) RecvMsg(m any) error {
 	err := s.ClientStream.RecvMsg(m)
-	if event, _ := m.(*kediv1.Event); event.GetFailure() != nil {
+	event := m.(*kediv1.Event)
+	for _, detail := range status.Convert(err).Details() {
+		if failure, ok := detail.(*kediv1.Failure); ok { // A start that is refused unread has no event.
+			event.Kind, err = &kediv1.Event_Failure{Failure: failure}, nil
+		}
+	}
+	if event.GetFailure() != nil {
 		event.GetFailure().RetryDelay = nil
 	}
 	return err

@@ -16,6 +16,9 @@ import (
 // Overloaded is the reason of a refusal for want of room. Its Limit names the flag.
 const Overloaded fault.Reason = "OVERLOADED"
 
+// LagLimit is the Limit of a refusal for lag.
+const LagLimit = "max-lag"
+
 // fewRuns may be in memory whatever the lag. So few are not its cause, and they keep the processors busy.
 const fewRuns = 128
 
@@ -38,10 +41,18 @@ func (m *Manager) keepUp(tenant string, brakes ...*lag.Brake) error {
 	m.mu.Unlock()
 	for _, brake := range brakes {
 		if !few && brake.Applies() {
-			return fault.Crowded("max-lag", brake.Most, "the daemon has more work than it can keep up with")
+			return errLagging(brake)
 		}
 	}
 	return nil
+}
+
+// RefuseAgain is for a caller who has just been refused for lag. It returns nil unless the process still lags.
+func (m *Manager) RefuseAgain(tenant string) error {
+	if !m.config.Brake.Applies() {
+		return nil
+	}
+	return m.refusal(tenant, errLagging(m.config.Brake))
 }
 
 // admit gives an ephemeral run its place, and counts it against its tenant's quotas.
@@ -105,6 +116,10 @@ func (m *Manager) refusal(tenant string, err error) error {
 func refused(err error) bool {
 	f, ok := errors.AsType[*fault.Error](err)
 	return ok && f.RetryAfter > 0
+}
+
+func errLagging(brake *lag.Brake) error {
+	return fault.Crowded(LagLimit, brake.Most, "the daemon has more work than it can keep up with")
 }
 
 func errStopping() error {

@@ -17,9 +17,11 @@ import (
 type runService struct {
 	kediv1.UnimplementedRunServiceServer
 	*service
+	turnstile *turnstile
 }
 
-func (s *runService) Run(stream kediv1.RunService_RunServer) error {
+func (s *runService) Run(stream kediv1.RunService_RunServer) (err error) {
+	defer s.turnstile.note(stream.Context(), &err)
 	request, err := first(stream.Context(), s.service, stream.Recv)
 	var serve func() error
 	switch start := request.GetStart(); {
@@ -41,7 +43,8 @@ func (s *runService) Run(stream kediv1.RunService_RunServer) error {
 	return serve()
 }
 
-func (s *runService) Invoke(ctx context.Context, request *kediv1.InvokeRequest) (*kediv1.InvokeResponse, error) {
+func (s *runService) Invoke(ctx context.Context, request *kediv1.InvokeRequest) (_ *kediv1.InvokeResponse, err error) {
+	defer s.turnstile.note(ctx, &err)
 	invoke := s.invokeDurable
 	if request.Start.RequestId == "" || s.Store == nil {
 		invoke = s.invokeEphemeral
@@ -53,7 +56,8 @@ func (s *runService) Invoke(ctx context.Context, request *kediv1.InvokeRequest) 
 	return &kediv1.InvokeResponse{Run: runNames.name(id), Value: text(result.Value), Usage: usage(result.Usage)}, nil
 }
 
-func (s *runService) StartRun(ctx context.Context, request *kediv1.StartRunRequest) (*kediv1.Run, error) {
+func (s *runService) StartRun(ctx context.Context, request *kediv1.StartRunRequest) (_ *kediv1.Run, err error) {
+	defer s.turnstile.note(ctx, &err)
 	durable, earlier, err := s.durableRequest(ctx, request.Start)
 	if err != nil {
 		return nil, err

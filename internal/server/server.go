@@ -71,8 +71,10 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("preparing the API's rules: %w", err)
 	}
+	turnstile := &turnstile{runs: config.Runs}
 	options := append(interceptors(config, validator),
 		grpc.Creds(config.Transport),
+		grpc.InTapHandle(turnstile.tap),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.MaxSendMsgSize(MaxMessageBytes),
@@ -93,7 +95,7 @@ func New(config Config) (*Server, error) {
 	shared := &service{Config: config, validator: validator}
 	shared.serving, s.stop = context.WithCancelCause(context.Background())
 	kediv1.RegisterProgramServiceServer(s, &programService{service: shared})
-	kediv1.RegisterRunServiceServer(s, &runService{service: shared})
+	kediv1.RegisterRunServiceServer(s, &runService{service: shared, turnstile: turnstile})
 	kediv1.RegisterToolServiceServer(s, &toolService{service: shared})
 	kediv1.RegisterApprovalServiceServer(s, &approvalService{service: shared})
 	grpc_health_v1.RegisterHealthServer(s, s.health)

@@ -49,14 +49,14 @@ func (t *growthTable) histories(b *testing.B) {
 	c := connect(b, http.HandlerFunc(looping), "--max-call-requests=1000", "--park-grace=200ms")
 
 	// Each request carries the whole history, so it is the step that must grow tenfold, and not the loop.
-	t.compare(b, "step-of-a-tool-loop", 40, linear, func(_ *testing.B, n int) job {
+	t.compare(b, "step-of-a-tool-loop", 20, linear, func(_ *testing.B, n int) job {
 		return func(b *testing.B) float64 {
 			return cpuOf(b, func() error { return loop(b.Context(), c, n, n, "", client.Input{}) }) / float64(n)
 		}
 	})
 
 	// After the loop the run parks at an approval. What counts is from the decision to the result.
-	t.compare(b, "replay-of-a-tool-loop", 40, linear, func(_ *testing.B, n int) job {
+	t.compare(b, "replay-of-a-tool-loop", 20, linear, func(_ *testing.B, n int) job {
 		return func(b *testing.B) float64 {
 			var name string
 			decided := make(chan float64, 1)

@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +22,7 @@ type liveCommand struct {
 	Runs  int           `default:"10000" help:"How many. The daemon and this process each need a file descriptor for every one."`
 	Delay time.Duration `default:"2s" help:"The time that the model takes over a reply."`
 	Kinds []string      `default:"ephemeral,durable" enum:"ephemeral,durable" help:"The kinds of run."`
+	HTTP2 bool          `name:"http2" help:"Serve the model over HTTP/2 with TLS, as hosted ones are. Otherwise each request takes a connection."`
 	Flags []string      `arg:"" optional:"" help:"Flags for the daemon, after --."`
 }
 
@@ -40,7 +44,7 @@ func (c *liveCommand) measure(ctx context.Context, o *options, kind string) (err
 	defer cancel()
 	var requests atomic.Int64
 	gathered, released, answer := make(chan struct{}), make(chan struct{}), modelHandler(c.Delay)
-	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	model := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1) == int64(c.Runs) {
 			close(gathered)
 		}
@@ -51,6 +55,16 @@ func (c *liveCommand) measure(ctx context.Context, o *options, kind string) (err
 		}
 	}))
 	defer model.Close()
+	if model.EnableHTTP2 = c.HTTP2; c.HTTP2 {
+		model.StartTLS()
+		forget, err := trust(model.Certificate())
+		if err != nil {
+			return err
+		}
+		defer forget()
+	} else {
+		model.Start()
+	}
 	d, err := startDaemon(o.Kedid, model.URL, append(c.Flags, withMetrics)...)
 	if err != nil {
 		return err
@@ -97,6 +111,16 @@ func (c *liveCommand) measure(ctx context.Context, o *options, kind string) (err
 		kind, live.runs, live.goroutines, live.files, idle.resident/1e6, after.peak/1e6,
 		each(live.resident), each(after.peak), mostKB, verdict(each(after.peak) < mostKB), gathering.Seconds(), total.Seconds())
 	return nil
+}
+
+// trust makes the daemons that are started from now on accept a certificate.
+func trust(certificate *x509.Certificate) (forget func(), _ error) {
+	file, err := os.CreateTemp("", "kedid-bench")
+	if err != nil {
+		return nil, err
+	}
+	err = pem.Encode(file, &pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})
+	return func() { _ = os.Remove(file.Name()) }, errors.Join(err, file.Close(), os.Setenv("SSL_CERT_FILE", file.Name()))
 }
 
 func verdict(met bool) string {

@@ -20,17 +20,15 @@ var errStalled = errors.New("the reader has stalled")
 // it is for the program, which is the only source of much data, to wait for room.
 // A nil outbox drops everything.
 type outbox struct {
-	added, taken signal
+	// sender calls deliver. It gets a goroutine whenever there are events, so that a run that waits keeps no stack for it.
+	sender func()
+	taken  signal
 
-	mu       sync.Mutex
-	queue    []Event
-	backlog  int // the weight of the queue, and of what is being sent
-	sequence int64
-	closed   bool
-}
-
-func newOutbox() *outbox {
-	return &outbox{added: newSignal(), taken: newSignal()}
+	mu              sync.Mutex
+	queue           []Event
+	backlog         int // the weight of the queue, and of what is being sent
+	sequence        int64
+	sending, closed bool
 }
 
 // add queues a numbered event.
@@ -70,7 +68,6 @@ func (o *outbox) discard() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queue, o.backlog, o.closed = nil, 0, true
-	o.added.raise()
 	o.taken.raise()
 }
 
@@ -80,17 +77,23 @@ func (o *outbox) enqueue(sequence int64, body any) {
 	}
 	o.queue = append(o.queue, Event{Sequence: sequence, Time: time.Now(), Body: body})
 	o.backlog += weight(body)
-	o.added.raise()
+	if !o.sending {
+		o.sending = true
+		go o.sender()
+	}
 }
 
-// deliver sends the events in order, until the outbox is closed and empty or send fails.
+// deliver sends the events in order, until there are none or send fails.
 func (o *outbox) deliver(send func(Event) error) error {
 	var batch []Event
-	for closed := false; !closed; {
-		<-o.added
+	for {
 		o.mu.Lock()
-		batch, o.queue, closed = o.queue, batch[:0], o.closed
+		batch, o.queue = o.queue, batch[:0]
+		o.sending = len(batch) > 0
 		o.mu.Unlock()
+		if len(batch) == 0 {
+			return nil
+		}
 
 		for i, event := range batch {
 			batch[i] = Event{}
@@ -103,7 +106,6 @@ func (o *outbox) deliver(send func(Event) error) error {
 			o.taken.raise()
 		}
 	}
-	return nil
 }
 
 // await returns once the backlog is at most level. It gives up when ctx ends, and with errStalled

@@ -42,7 +42,7 @@ type Spec struct {
 	Trace telemetry.Trace
 	// Deltas asks for a reply's text as it arrives.
 	Deltas bool
-	// Send gets the run's events, one at a time, on a goroutine of its own. If it is nil the caller
+	// Send gets the run's events, one at a time, on another goroutine. If it is nil the caller
 	// hears nothing, and so can answer nothing.
 	Send func(Event) error
 }
@@ -90,7 +90,7 @@ func (m *Manager) New(ctx context.Context, spec Spec) *Run {
 	spec.Trace = m.config.Telemetry.Tracer.Begin(spec.Trace)
 	r := m.newRun(ctx, uuid.NewString(), spec)
 	if spec.Send != nil {
-		r.outbox = newOutbox()
+		r.outbox = &outbox{sender: r.deliver, taken: newSignal()}
 	} else {
 		r.caller.gone, r.spec.Deltas = true, false
 	}
@@ -132,7 +132,6 @@ func (r *Run) carryOut(body func() (json.RawMessage, error)) (Result, error) {
 	if r.outbox == nil {
 		return r.finish(body)
 	}
-	go r.deliver()
 	defer r.outbox.discard()
 
 	result, err := r.finish(body)
@@ -151,9 +150,14 @@ func (r *Run) carryOut(body func() (json.RawMessage, error)) (Result, error) {
 
 func (r *Run) deliver() {
 	stack.Small()
-	defer r.outbox.discard()
+	sent := false
+	defer func() {
+		if !sent {
+			r.outbox.discard()
+		}
+	}()
 	defer r.recover()
-	if r.outbox.deliver(r.spec.Send) != nil {
+	if sent = r.outbox.deliver(r.spec.Send) == nil; !sent {
 		r.Cancel(fault.New(fault.Cancelled, "the caller has gone"))
 	}
 }

@@ -26,21 +26,9 @@ func (c *Call) request(offers []*Offer, output *Output) (model.Message, error) {
 	if err := c.processHistory(); err != nil {
 		return model.Message{}, err
 	}
-	request := model.Request{
-		Instructions: c.system,
-		Messages:     slices.Concat(c.lane.messages(), c.messages),
-		Effort:       c.State.effort,
-		Settings:     c.State.providerSettings(),
-	}
-	if output != nil {
-		request.Output = output.Schema
-	}
-	for _, offer := range offers {
-		tool, err := c.Describe(offer.Tool)
-		if err != nil {
-			return model.Message{}, err
-		}
-		request.Tools = append(request.Tools, tool)
+	request, err := c.compose(offers, output)
+	if err != nil {
+		return model.Message{}, err
 	}
 
 	reply, err := c.generate(request)
@@ -57,15 +45,35 @@ func (c *Call) request(offers []*Offer, output *Output) (model.Message, error) {
 	return reply.Message, cmp.Or(c.Meter.Value(size), c.State.chargeTokens(reply.Usage))
 }
 
+func (c *Call) compose(offers []*Offer, output *Output) (*model.Request, error) {
+	request := &model.Request{
+		Instructions: c.system,
+		Messages:     slices.Concat(c.lane.messages(), c.messages),
+		Effort:       c.State.effort,
+		Settings:     c.State.providerSettings(),
+	}
+	if output != nil {
+		request.Output = output.Schema
+	}
+	for _, offer := range offers {
+		tool, err := c.Describe(offer.Tool)
+		if err != nil {
+			return nil, err
+		}
+		request.Tools = append(request.Tools, tool)
+	}
+	return request, nil
+}
+
 // generate is the one layer that retries a request: first on the same model, then on each fallback.
 // A call stays with the fallback that answered.
-func (c *Call) generate(request model.Request) (*model.Reply, error) {
+func (c *Call) generate(request *model.Request) (*model.Reply, error) {
 	retries := 0
 	for attempt := 1; ; attempt++ {
 		if err := cmp.Or(c.Meter.Request(), c.State.charge(requests)); err != nil {
 			return nil, err
 		}
-		sent := request
+		sent := *request
 		sent.Model = cmp.Or(c.State.Model, c.Model)
 		done, err := c.Tasks.Do(&effect.Generate{Call: c.ID, Attempt: attempt, Request: &sent, Prompt: &c.asked})
 		failure, ok := errors.AsType[*model.Error](err)

@@ -80,7 +80,7 @@ func (s *Scheduler) newTask(id string, parent *Task, fn func() error) *Task {
 	}
 	entry := s.live.PushBack(t)
 	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
-		stack.Large()
+		stack.Small()
 		t.yield = yield
 		t.err = s.Escalate(fn())
 		s.live.Remove(entry)

@@ -20,6 +20,7 @@ var kinds = map[string]workload{"ephemeral": {}, "durable": {Durable: true}}
 
 type liveCommand struct {
 	Runs  int           `default:"10000" help:"How many. The daemon and this process each need a file descriptor for every one."`
+	Burst int           `default:"64" help:"How many may be on their way to the model at once."`
 	Delay time.Duration `default:"2s" help:"The time that the model takes over a reply."`
 	Kinds []string      `default:"ephemeral,durable" enum:"ephemeral,durable" help:"The kinds of run."`
 	HTTP2 bool          `name:"http2" help:"Serve the model over HTTP/2 with TLS, as hosted ones are. Otherwise each request takes a connection."`
@@ -37,14 +38,19 @@ func (c *liveCommand) Run(ctx context.Context, o *options) error {
 	return nil
 }
 
-// measure starts all the runs at once. The first would end before the last began, so the model holds
-// its replies until it has a request of every run. Then it lets them all go, which is the worst case.
+// measure starts runs as fast as they reach the model. The first would end before the last began, so the
+// model holds its replies until it has a request of every run. Then it lets them all go, which is the worst case.
 func (c *liveCommand) measure(ctx context.Context, o *options, kind string) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	var requests atomic.Int64
+	starting := make(chan struct{}, c.Burst)
 	gathered, released, answer := make(chan struct{}), make(chan struct{}), modelHandler(c.Delay)
 	model := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-starting:
+		default:
+		}
 		if requests.Add(1) == int64(c.Runs) {
 			close(gathered)
 		}
@@ -79,10 +85,14 @@ func (c *liveCommand) measure(ctx context.Context, o *options, kind string) (err
 	var live usage
 	var gathering time.Duration
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		_, err := batch{Runs: c.Runs, Concurrency: c.Runs}.run(running, kinds[kind].agent(d.Client))
-		return err
-	})
+	a := kinds[kind].agent(d.Client)
+	for n := 0; n < c.Runs && running.Err() == nil; n++ {
+		select {
+		case starting <- struct{}{}:
+			group.Go(func() error { return a.check(running, n) })
+		case <-running.Done():
+		}
+	}
 	group.Go(func() (err error) {
 		defer close(released)
 		select {

@@ -48,7 +48,7 @@ func (c *compareCommand) contenders(o *options) []*contender {
 		{name: durableApproval, command: driver("--durable", "--approval")},
 		{name: ephemeralPython, command: driver("--python")},
 		{name: durablePython, command: driver("--durable", "--python")},
-		{name: vercel, command: []string{c.Node, "bench/peers/vercel.js"}},
+		{name: vercel, command: []string{c.Node, "bench/peers/vercel.js"}, jit: true},
 		{name: pydanticAI, command: []string{c.Python, "bench/peers/with_pydantic_ai.py"}},
 		{name: langGraph, command: []string{c.Python, "bench/peers/with_langgraph.py"}},
 		{name: checkpointed, command: []string{c.Python, "bench/peers/with_langgraph.py", "--checkpoint"}},
@@ -64,8 +64,11 @@ func (c *compareCommand) Run(ctx context.Context, o *options) (err error) {
 			return err
 		}
 		defer func() { err = errors.Join(err, x.stop()) }()
-		// Connections, caches and just-in-time compilers warm up.
-		if _, err := x.runFor(2*c.Time, concurrency); err != nil {
+		warmUp := c.Time
+		if x.jit {
+			warmUp *= 15
+		}
+		if _, err := x.runFor(warmUp, concurrency); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,8 @@ import (
 type contender struct {
 	name    string
 	command []string
+	// jit is set if its code gets faster for tens of thousands of runs, and so needs a long warm-up.
+	jit bool
 
 	cmd     *exec.Cmd
 	batches io.WriteCloser

@@ -36,7 +36,7 @@ func looping(w http.ResponseWriter, r *http.Request) {
 // loop makes a durable run of so many tool calls, and checks the model's count.
 func loop(ctx context.Context, c *client.Client, calls, want int, ending string, input client.Input) error {
 	program := withEntry(fmt.Sprintf("> use: order_total\n[count] << Make %d calls.\n%s= <count>\n", calls, ending))
-	program.Defaults.Tools = append(program.Defaults.Tools, &client.Tool{Name: "refund", Body: client.Func(orderTotal)})
+	program.Defaults.Tools = append(program.Defaults.Tools, &client.Tool{Name: "refund", Body: client.Func(orderTotal), AlwaysAsk: true})
 	var got string
 	err := c.Run(ctx, program, input, &got)
 	if err == nil && got != strconv.Itoa(want) {
@@ -73,6 +73,9 @@ func (t *growthTable) histories(b *testing.B) {
 					return client.Allow(), err
 				},
 			}))
+			if len(decided) == 0 {
+				b.Fatal("the run asked for no approval")
+			}
 			return cpuNow(b) - <-decided
 		}
 	})

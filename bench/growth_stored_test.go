@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -79,16 +80,16 @@ func (t *growthTable) storedRuns(b *testing.B) {
 	}
 }
 
-// timed gives the median of several tries, as each is short.
+// timed gives the fastest of several tries. Each is so short that any wait for a processor would swamp it.
 func timed(work func(*testing.B) error) job {
 	return func(b *testing.B) float64 {
-		seconds := make([]float64, 9)
+		seconds := make([]float64, 25)
 		for i := range seconds {
 			start := time.Now()
 			must(b, work(b))
 			seconds[i] = time.Since(start).Seconds()
 		}
-		return quantile(seconds, 0.5) / 1000
+		return slices.Min(seconds)
 	}
 }
 

@@ -375,11 +375,11 @@ func TestCompileExplainsACapabilityOnlyIfAsked(t *testing.T) {
 			instructions { text: "Keep the books." origin { holder: "capability ledger" } }
 			tools {
 				name: "wipe" kind: "client" risk: RISK_MUTATING at_most: POLICY_DENY certain: true
-				rules { policy: POLICY_DENY origin { holder: "the options" } }
+				policies { policy: POLICY_DENY origin { holder: "the options" } }
 			}
 			tools {
 				name: "post" kind: "client" owners: "ledger" risk: RISK_MUTATING at_most: POLICY_ALLOW certain: true
-				rules { policy: POLICY_ALLOW origin { holder: "capability ledger" } }
+				policies { policy: POLICY_ALLOW origin { holder: "capability ledger" } }
 			}
 		}
 	}`))

@@ -92,7 +92,9 @@ func (s *Store) openPostgres(ctx context.Context) error {
 		"statement_timeout":                   "10s",
 		// A plan that was made while a table was small must still be good once it has grown.
 		"enable_seqscan": "off",
-		"jit":            "off",
+		// Nor may it fetch and sort all of a label's runs, in the belief that they are few.
+		"enable_bitmapscan": "off",
+		"jit":               "off",
 	}))
 	s.writes = s.pool(working, s.dialect.writers)
 	s.reads = s.pool(working, 6)

@@ -46,12 +46,8 @@ test-dist: dist
 demo:
 	@go run ./examples/refund $(if $(MODEL),--model $(MODEL))
 
-# SQLite is translated C that the race detector slows many times, and the providers' SDKs are half of all that is
-# compiled. `make lint` runs vet.
-RACE_TEST := go test -race -vet=off '-gcflags=modernc.org/...=-race=false -dwarf=false' \
-	$(foreach sdk,github.com/openai github.com/anthropics google.golang.org/genai,'-gcflags=$(sdk)/...=-race=false -dwarf=false -l -N')
 test: postgres
-	$(RACE_TEST) ./...
+	go test -race ./...
 
 # With no server to be had, the tests that need one are skipped, or fail if CI is set.
 postgres: $(if $(strip $(PG_CTL)),,$(if $(shell command -v micromamba),.tools/postgresql/bin/pg_ctl))
@@ -71,7 +67,7 @@ chaos-unfenced: postgres
 
 # Against the MCP reference server. Needs Node.js 20 or later.
 test-mcp: $(MCP_REFERENCE)
-	$(RACE_TEST) -tags mcp -count=1 -run Reference ./internal/adapters/mcp -everything "$(abspath $<)"
+	go test -race -tags mcp -count=1 -run Reference ./internal/adapters/mcp -everything "$(abspath $<)"
 
 # The chart, against a real API server on loopback. Needs Linux and micromamba.
 test-kube: $(KUBE)/installed postgres

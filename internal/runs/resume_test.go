@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 	"github.com/pelletier/go-toml/v2"
 
@@ -137,7 +138,8 @@ func (c trial) run(t *testing.T, s *store.Store, when stopping) (events []string
 		case ModelUsage:
 			continue // A reply that was lost has been paid for too.
 		case Result:
-			e.Body = Result{Value: body.Value}
+			// A dict that parallel calls fill has its keys in the order of their replies.
+			e.Body = Result{Value: must(jsontext.AppendFormat(nil, body.Value, jsontext.ReorderRawObjects(true)))}
 		case Failure:
 			e.Body = Failure{Err: body.Err}
 		case ToolCall:

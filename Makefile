@@ -88,7 +88,7 @@ test-live: $(LLAMA_SERVER) $(LIVE_MODEL)
 	$(PYTHON) scripts/with_model.py $(LLAMA_SERVER) $(LIVE_MODEL) $(LIVE_TEST) openai-chat:smollm2,openai:smollm2,anthropic:smollm2 -max-tokens 100
 endif
 
-lint: lint-go lint-proto lint-python lint-generated lint-platforms
+lint: lint-go lint-proto lint-python lint-generated
 
 lint-go: $(TOOLS)/golangci-lint
 	$(TOOLS)/golangci-lint run

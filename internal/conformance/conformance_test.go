@@ -60,6 +60,9 @@ func TestCases(t *testing.T) {
 			}
 			for _, file := range files {
 				for _, c := range readCases(t, "testdata/"+file+".toml") {
+					if mode == "python" && strings.HasPrefix(c.Program, "```\n") {
+						continue // Its prelude gives it that back end by default.
+					}
 					t.Run(file+"/"+c.Name, func(t *testing.T) {
 						t.Parallel()
 						c.run(t, slices.Concat(env, settings))

@@ -79,7 +79,9 @@ class Source:
                 flags = __future__.annotations.compiler_flag
                 del body[0]
             body = [self._function(body, sorted(shared))]
-        module = ast.fix_missing_locations(ast.Module(body, []))
+        module = ast.Module(body, [])
+        if self.form != EXPRESSION or shared:  # Else no node lacks its place.
+            ast.fix_missing_locations(module)
         with warnings.catch_warnings(action="ignore"):
             code: CodeType = compile(module, self.path, "exec", flags, dont_inherit=True)
         if self.form == PRELUDE:
@@ -92,7 +94,8 @@ class Source:
     def _function(self, body: list[ast.stmt], shared: list[str]) -> ast.stmt:
         function = ast.parse("def fragment(): pass").body[0]
         assert isinstance(function, ast.FunctionDef)
-        ast.increment_lineno(function, self.line - 1)
+        for located in function, *function.body:
+            located.lineno = located.end_lineno = self.line
         if self.form != EXPRESSION:
             for node in list(_own_nodes(body)):
                 if isinstance(node, ast.AnnAssign):

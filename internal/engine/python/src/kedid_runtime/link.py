@@ -47,6 +47,7 @@ class Link:
         self.now = 0  # the run's clock, in microseconds
         self.released: list[int] = []  # the loans that Python has finished with
         self._thread = 0
+        self._context = contextvars.copy_context()
         # Held from sending a frame until the next arrives, which keeps the program's threads out.
         self._lock = threading.Lock()
         self._waiting: dict[int, greenlet] = {}
@@ -58,7 +59,6 @@ class Link:
     def serve(self, channel: Channel, perform: Callable[[Message], Message]) -> None:
         """Run operations until the channel raises EOFError."""
         self._channel, self._hub, self._thread = channel, getcurrent(), threading.get_ident()
-        context = contextvars.copy_context()
 
         def work() -> None:
             reply: Message | None = None
@@ -71,11 +71,12 @@ class Link:
         def hire() -> greenlet:
             runner = greenlet(work)
             # What a prelude sets, such as decimal's precision, holds for the whole run.
-            runner.gr_context = context
+            runner.gr_context = self._context
             runner.switch()
             return runner
 
-        self._idle.append(hire())
+        if not self._idle:
+            self._idle.append(hire())
         message = self._receive()
         while True:
             if "op" in message:

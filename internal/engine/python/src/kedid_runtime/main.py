@@ -1,5 +1,6 @@
 """The entry points that the worker calls."""
 
+import contextlib
 import io
 import json
 import sys
@@ -11,8 +12,8 @@ from typing_extensions import Buffer
 import kedi
 import kedi.agent_adapter
 from kedid_runtime import adapters, checking, facts, operations, records, replayable, wire, writing
-from kedid_runtime.compiler import FENCE
-from kedid_runtime.link import Channel, link
+from kedid_runtime.compiler import EXPRESSION, FENCE
+from kedid_runtime.link import Channel, Message, link
 from kedid_runtime.parameters import Parameters
 
 # Enough to follow a value that is nested as deeply as Go allows.
@@ -57,15 +58,39 @@ def before_sandbox() -> None:
 
 
 def rehearse() -> None:
-    """Run a fragment. A worker in the pool thus copies ahead the pages that a run will write."""
+    """Serve a fragment. A worker in the pool thus copies ahead the pages that a run will write."""
     replayable.start(0)
-    text = "n += 1\nreturn [n, len('')]"
-    source, *_ = operations.compiled("<kedid>/rehearsal", "rehearsal", 1, 1, FENCE, text)
-    args = [wire.encode(source), {"k": "None"}] + [
-        {"k": "list", "items": [wire.encode(item) for item in items]} for items in (["n"], ["n", 1])
-    ]
-    json.loads(json.dumps(operations.perform({"op": "eval", "args": args})))
+    for form, text in (FENCE, "n += 1\nreturn [n, len('')]"), (EXPRESSION, "n + 1"):
+        with contextlib.suppress(EOFError):
+            link.serve(_Rehearsal(form, text), operations.perform)
     wire.drop_all()
+
+
+class _Rehearsal:
+    """Plays the daemon, which has a fragment compiled and then evaluated."""
+
+    def __init__(self, form: int, text: str) -> None:
+        self._fragment = ["<kedid>/rehearsal", "rehearsal", 1, 1, form, text]
+        self._replies: list[Message] = []
+
+    def send(self, frame: bytes) -> None:
+        self._replies.append(json.loads(frame))
+
+    def receive(self) -> bytes:
+        def listed(*items: object) -> list[Message]:
+            return [wire.encode(item) for item in items]
+
+        match self._replies:
+            case []:
+                op, args = "compile", listed(*self._fragment)
+            case [{"args": [source, *_]}]:
+                lists = [{"k": "list", "items": items} for items in (listed("n"), listed("n", 1))]
+                op, args = "eval", [source, {"k": "None"}, *lists]
+            case [_, {"args": _}]:
+                raise EOFError
+            case _:
+                raise RuntimeError(f"the rehearsal has failed: {self._replies[-1]}")
+        return json.dumps({"id": 0, "op": op, "args": args}).encode()
 
 
 def _exercise() -> None:

@@ -60,9 +60,9 @@ func wantKnock(t *testing.T, d *daemontest.Daemon, as client.Credentials, want c
 	}
 }
 
-func awaitKnock(t *testing.T, d *daemontest.Daemon, as client.Credentials, want codes.Code) {
+func awaitAdmission(t *testing.T, d *daemontest.Daemon, as client.Credentials) {
 	t.Helper()
-	awaitThat(t, "a call gives "+want.String(), func() bool { code, _ := knock(t, d, as); return code == want })
+	awaitThat(t, "a call is admitted", func() bool { code, _ := knock(t, d, as); return code == codes.OK })
 }
 
 func awaitThat(t *testing.T, what string, holds func() bool) {
@@ -173,14 +173,14 @@ func TestAnIssuerThatIsDownOrChangesItsKey(t *testing.T) {
 	old := client.Credentials{Token: sso.Token(authtest.Claims{"sub": "ada"})}
 	wantKnock(t, d, old, codes.Unavailable, "sso cannot be reached")
 	sso.SetDown(false)
-	awaitKnock(t, d, old, codes.OK)
+	awaitAdmission(t, d, old)
 	sso.SetDown(true)
 	wantKnock(t, d, old, codes.OK, "sso:ada")
 
 	end := openReview(t, d.Dial(t, authtest.Bearer(old.Token)))
 	sso.SetDown(false)
 	sso.Rotate()
-	awaitKnock(t, d, client.Credentials{Token: sso.Token(authtest.Claims{"sub": "bob"})}, codes.OK)
+	awaitAdmission(t, d, client.Credentials{Token: sso.Token(authtest.Claims{"sub": "bob"})})
 	wantKnock(t, d, old, codes.Unauthenticated, "not signed")
 	wantExpired(t, end())
 }
@@ -235,7 +235,7 @@ func TestTheDaemonsCertificateReloads(t *testing.T) {
 	awaitThat(t, "the daemon warns", func() bool { return d.Log.FilterMessageSnippet("cannot reload").Len() > 0 })
 	wantKnock(t, d.Daemon, trusting(old.File), codes.OK, "ada") // The new certificate has no key yet.
 	authtest.Write(t, key, "\ufeff"+strings.ReplaceAll(contentOf(t, nextKey), "\n", "\r\n"))
-	awaitKnock(t, d.Daemon, trusting(next.File), codes.OK)
+	awaitAdmission(t, d.Daemon, trusting(next.File))
 	wantKnock(t, d.Daemon, trusting(old.File), codes.Unavailable, "unknown authority")
 	if _, err := probe.Check(t.Context(), nil); err != nil {
 		t.Errorf("a connection from before the change: %v", err)
@@ -274,6 +274,6 @@ func TestClientCertificates(t *testing.T) {
 	wantKnock(t, d, both, codes.Unauthenticated, "not known")
 
 	authtest.Write(t, clients.File, contentOf(t, stranger.File))
-	awaitKnock(t, d, issued(stranger, till), codes.OK)
+	awaitAdmission(t, d, issued(stranger, till))
 	wantKnock(t, d, issued(clients, till), codes.Unavailable, "")
 }

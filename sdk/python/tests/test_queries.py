@@ -270,6 +270,7 @@ def test_a_cancelled_caller_cancels_its_run_or_leaves_it(client, detach):
 
 @replies(calls("wait"))
 def test_an_interrupt_cancels_the_run(client):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     runs = []
 
     @kedi.tool(risk="read_only")

@@ -37,6 +37,12 @@ type entry[K comparable, V any] struct {
 	err     error
 }
 
+// A Grower is a value that may turn out far larger than the size that was given for it.
+type Grower interface {
+	// Growth is added to that size.
+	Growth() int
+}
+
 // New returns an empty Cache.
 func New[K comparable, V any](capacity int) *Cache[K, V] {
 	return &Cache[K, V]{capacity: capacity, entries: map[owned[K]]*entry[K, V]{}}
@@ -50,6 +56,9 @@ func (c *Cache[K, V]) Get(ctx context.Context, tenant string, key K, size int, b
 			defer c.finish(e)
 			e.value, e.err = build()
 			e.settled = e.err == nil || ctx.Err() == nil
+			if grown, ok := any(e.value).(Grower); ok && e.err == nil {
+				e.size += grown.Growth()
+			}
 			return e.value, e.err
 		}
 		select {

@@ -33,6 +33,25 @@ func TestCacheKeepsWhatWasLastUsedAndFits(t *testing.T) {
 	}
 }
 
+type grown int
+
+func (g grown) Growth() int { return int(g) }
+
+func TestCacheCountsGrowth(t *testing.T) {
+	for growth, want := range map[grown]int{100: 1, 1 << 20: 2} {
+		c, builds := New[int, grown](1<<20), 0
+		for range 2 {
+			_, _ = c.Get(t.Context(), "acme", 0, 1, func() (grown, error) {
+				builds++
+				return growth, nil
+			})
+		}
+		if builds != want {
+			t.Errorf("a value that grew by %d was built %d times, want %d", growth, builds, want)
+		}
+	}
+}
+
 func TestCacheBuildsOnceForAllWhoWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, builds := New[int, int](0), 0

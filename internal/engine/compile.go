@@ -30,6 +30,8 @@ type Program struct {
 	facts   map[*syntax.Python]check.Facts
 	// roots holds each defined query by name, and the entry under "".
 	roots map[string]*root
+	// growth is what lowering has added to the definitions, in bytes.
+	growth int
 }
 
 // A root is a file at which a run can start.
@@ -46,7 +48,7 @@ func (e *Engine) Compile(ctx context.Context, source *define.Program) (*Program,
 		return nil, err
 	}
 	p := &Program{config: e.config, sources: newSources(source.Files, e.config.Limits), roots: map[string]*root{}}
-	queries, diagnostics := lower.Program(source, e.config.Limits)
+	queries, growth, diagnostics := lower.Program(source, e.config.Limits)
 	if queries == nil {
 		return nil, diagnostics
 	}
@@ -89,7 +91,7 @@ func (e *Engine) Compile(ctx context.Context, source *define.Program) (*Program,
 	case pythonErr != nil && (p.Python != nil || !fault.Has(pythonErr, fault.PythonUnavailable)):
 		return nil, p.locate(pythonErr, p.Python)
 	}
-	p.Warnings, p.facts = diagnostics, facts
+	p.Warnings, p.facts, p.growth = diagnostics, facts, growth
 	return p, nil
 }
 
@@ -149,6 +151,16 @@ func (p *Program) locate(err error, pos *diag.Pos) error {
 	}
 	f.Source = p.sources.line(f.Pos)
 	return &f
+}
+
+// Growth returns about how many bytes p holds that the size of its source does not tell of: a short
+// type can have a huge schema or default.
+func (p *Program) Growth() int {
+	growth := p.growth
+	for _, signature := range p.Queries {
+		growth += len(signature.Parameters) + len(signature.Result)
+	}
+	return growth
 }
 
 // Line returns the line of source at pos, if there is one.

@@ -157,7 +157,7 @@ func (r *run) environment() (map[string]value.Value, error) {
 		return nil, err
 	}
 	parameters := cmp.Or(r.root.Parameters, anyArguments)
-	arguments, err := types.DecodeAt(r.Meter.Now, r.input.Arguments, parameters, types.Lax, r.Meter.Nesting)
+	arguments, err := types.DecodeFor(r.Meter, r.input.Arguments, parameters, types.Lax)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		return nil, fault.New(fault.InvalidArguments, "the arguments are not valid: %v", violations)
 	}
@@ -259,7 +259,7 @@ func (r *run) encode(result value.Value) (json.RawMessage, error) {
 	if err != nil || r.root.Returns == nil {
 		return data, err
 	}
-	checked, err := types.DecodeAt(r.Meter.Now, data, r.root.Returns, types.Strict, r.Meter.Nesting)
+	checked, err := types.DecodeFor(r.Meter, data, r.root.Returns, types.Strict)
 	if violations, ok := errors.AsType[types.Violations](err); ok {
 		return nil, fault.New(fault.InvalidValue, "the result does not meet the query's type, %v: %v", r.root.Returns, violations)
 	}

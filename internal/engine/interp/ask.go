@@ -27,13 +27,13 @@ type question struct {
 // expect asks for an object with the given fields.
 func (q *question) expect(fields ...types.Field) (err error) {
 	q.form, q.fields = types.NewRecord("Answer", fields...), fields
-	q.schema, err = q.Backend.Schema(q.form)
+	q.schema, err = q.schemaOf(q.form)
 	return err
 }
 
 // expectOne asks for one value. Providers want an object, so any other is wrapped in one.
 func (q *question) expectOne(t *types.Type) (err error) {
-	if q.schema, err = q.Backend.Schema(t); err != nil {
+	if q.schema, err = q.schemaOf(t); err != nil {
 		return err
 	}
 	if q.form = t; t.IsObject() || gjson.GetBytes(q.schema, "type").Str == "object" {

@@ -150,7 +150,7 @@ func (p *procedure) Tool() (*agent.Tool, error) {
 	}
 	values, tool := p.home.Backend, p.metadata
 	tool.Description = strings.TrimSpace(fmt.Sprintf("%s\n\nReturns: %v", strings.TrimSpace(tool.Description), returns))
-	if tool.Parameters, err = values.Schema(parameters); err != nil {
+	if tool.Parameters, err = p.home.schemaOf(parameters); err != nil {
 		return nil, err
 	}
 	tool.Validate = func(arguments json.RawMessage) (json.RawMessage, error) {

@@ -1,6 +1,9 @@
 package interp
 
 import (
+	"cmp"
+	"encoding/json"
+
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/types"
 	"github.com/kedid/kedid/internal/engine/value"
@@ -12,6 +15,12 @@ func (b *block) resolve(annotation syntax.Type) (*types.Type, error) {
 		return types.Str, nil
 	}
 	return types.Resolve(annotation, resolver{b})
+}
+
+// schemaOf counts the schema that it makes, which can be far larger than the annotation.
+func (in *Interpreter) schemaOf(t *types.Type) (json.RawMessage, error) {
+	schema, err := in.Backend.Schema(t)
+	return schema, cmp.Or(err, in.Meter.Work(len(schema)))
 }
 
 // A resolver gives annotations the names of a block.

@@ -47,6 +47,9 @@ func (m *Meter) Work(n int) error {
 	return nil
 }
 
+// Bytes returns how many Value and Work have counted.
+func (m *Meter) Bytes() int { return m.bytes }
+
 // Request counts one model request.
 func (m *Meter) Request() error {
 	if m.requests++; m.requests > m.RunRequests {

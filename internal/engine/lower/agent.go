@@ -36,8 +36,7 @@ func (w *lowerer) lowerCapability(place string, d define.Capability) *agent.Capa
 // try applies a patch to an empty state, to find now the conflicts that would fail every use of it.
 func (w *lowerer) try(place string, patch func(*agent.State) error) {
 	var state agent.State
-	// Once the meter is spent the program has been refused, and one refusal will do.
-	if w.meter.Work(0) != nil || w.failed(place, cmp.Or(patch(&state), state.Charge(&w.meter))) {
+	if w.spent() || w.failed(place, cmp.Or(patch(&state), state.Charge(&w.meter))) {
 		return
 	}
 	_, err := agent.NewRoster(&state, &w.meter, nil)

@@ -39,11 +39,9 @@ func (w *lowerer) lowerTool(place string, d define.Tool) *interp.ClientTool {
 			w.errorf(place+".retry_on", "%s is not an Exception, and is never retried", class)
 		}
 	}
-	schema, err := types.Schema(client.Parameters)
-	w.failed(place+".parameters", err)
 	source := approval.Source{Remote: true, Toolset: d.Toolset, Declared: cmp.Or(d.HostsRisk, new(d.Risk))}
 	client.Tool = &agent.Tool{
-		Name: d.Name, Description: d.Description, Parameters: schema,
+		Name: d.Name, Description: d.Description, Parameters: w.toolSchema(place+".parameters", client.Parameters),
 		Validate: agent.Validator(client.Parameters, w.limits),
 		Body:     &clientTool{name: d.Name, source: source, schema: d.SchemaID, timeout: d.Timeout, returns: client.Returns},
 		Source:   source,
@@ -51,6 +49,17 @@ func (w *lowerer) lowerTool(place string, d define.Tool) *interp.ClientTool {
 		Retries: d.Retries, RetryOn: d.RetryOn, Idempotent: d.Idempotent, Sequential: d.Sequential,
 	}
 	return client
+}
+
+// toolSchema counts what it writes, since each tool's schema has its own copy of every record in it.
+// A program that has been refused needs none.
+func (w *lowerer) toolSchema(place string, parameters *types.Type) json.RawMessage {
+	if w.diagnostics.Failed() {
+		return nil
+	}
+	schema, err := types.Schema(parameters)
+	w.failed(place, cmp.Or(err, w.meter.Work(len(schema))))
+	return schema
 }
 
 // schemaParameters refuses unknown arguments, unless the schema says what they may be.
@@ -104,7 +113,10 @@ func (t *clientTool) Call(call agent.Invocation) (json.RawMessage, error) {
 		return nil, err
 	}
 	meter := call.Runtime.Meter
-	result, err := types.DecodeAt(meter.Now, done.Result, t.returns, types.Strict, meter.Nesting)
+	result, err := types.DecodeFor(meter, done.Result, t.returns, types.Strict)
+	if f, ok := errors.AsType[*fault.Error](err); ok && f.Limit == "max-run-bytes" {
+		return nil, err // That is the run's own doing, and no fault of this result.
+	}
 	if err != nil {
 		return nil, fault.New(fault.InvalidResult, "the result of the tool %q does not meet its type, %v: %v", t.name, t.returns, err)
 	}

@@ -39,12 +39,16 @@ type Query struct {
 // maxDefinitions bounds each kind of definition, and each env, since every query has a copy of them.
 const maxDefinitions = 1024
 
-// Program lowers the definitions of p. It returns a Query for each of p's, and under "" the entry's.
-func Program(p *define.Program, l limits.Limits) (map[string]*Query, diag.List) {
+// bytesPerEntry is about what a query spends on its copy of a name or a hook.
+const bytesPerEntry = 32
+
+// Program lowers the definitions of p. It returns a Query for each of p's, and under "" the entry's,
+// and about how many bytes those take beyond the size of p.
+func Program(p *define.Program, l limits.Limits) (_ map[string]*Query, growth int, _ diag.List) {
 	w := &lowerer{program: p, limits: l, meter: limits.Meter{Limits: l}}
 	if max(len(p.Types), len(p.Tools), len(p.Capabilities), len(p.Profiles), len(p.Queries), len(p.Env)) > maxDefinitions {
 		w.errorf("program", "has more than %d definitions of one kind", maxDefinitions)
-		return nil, w.diagnostics
+		return nil, 0, w.diagnostics
 	}
 	w.types = newTable(w, "type", "types", p.Types, func(d define.Type) string { return d.Name }, w.lowerType)
 	w.tools = newTable(w, "tool", "tools", p.Tools, func(d define.Tool) string { return d.Name }, w.lowerTool)
@@ -63,14 +67,19 @@ func Program(p *define.Program, l limits.Limits) (map[string]*Query, diag.List) 
 	w.env = w.bindings("env", p.Env)
 	queries.lowerAll()
 	queries.lowered[""] = w.surround(define.Query{}, "defaults")
-	return queries.lowered, w.diagnostics
+	growth = w.meter.Bytes()
+	for _, q := range queries.lowered {
+		growth += bytesPerEntry * (len(q.Env) + len(q.Unregistered) + len(p.Defaults.Hooks))
+	}
+	return queries.lowered, growth, w.diagnostics
 }
 
 type lowerer struct {
 	program     *define.Program
 	limits      limits.Limits
 	diagnostics diag.List
-	// meter allows all the trials of capabilities and profiles the work of one run.
+	// meter allows the work of one run to all that can outgrow its definition: defaults, the schemas
+	// of tools, and the trials of capabilities and profiles.
 	meter limits.Meter
 
 	types        *table[define.Type, *types.Type]
@@ -98,6 +107,9 @@ func (w *lowerer) failed(place string, err error) bool {
 	}
 	return err != nil
 }
+
+// spent reports whether the meter has refused the program, for which one diagnostic will do.
+func (w *lowerer) spent() bool { return w.meter.Work(0) != nil }
 
 func (w *lowerer) lowerQuery(place string, d define.Query) *Query {
 	q := w.surround(d, place)

@@ -53,8 +53,11 @@ func (w *lowerer) fields(place string, definitions []define.Field) []types.Field
 		field.Type = w.refine(place, w.annotation(place+".type", d.Type), d.Constraints, d.Description)
 		if field.HasDefault {
 			w.unfilled = append(w.unfilled, func() {
+				if w.spent() {
+					return
+				}
 				var err error
-				field.Default, err = types.Decode(d.Default, field.Type, types.Strict, w.limits.Nesting)
+				field.Default, err = types.DecodeFor(&w.meter, d.Default, field.Type, types.Strict)
 				w.failed(place+".default", err)
 			})
 		}

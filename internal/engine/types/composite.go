@@ -174,6 +174,9 @@ func (s *Shape) suggest(name string) string {
 	return diag.Suggest(name, names)
 }
 
+// bytesPerPart is about what each step of a copy takes in memory.
+const bytesPerPart = 16
+
 // copyDefault pays for the copy, as a short reply can ask for a large default many times.
 func (j *judge) copyDefault(v value.Value) value.Value {
 	if !container(v) {
@@ -181,7 +184,9 @@ func (j *judge) copyDefault(v value.Value) value.Value {
 	}
 	inner := func(v value.Value) []value.Value {
 		items := contents(v)
-		j.spend(stepsPerKey + len(items))
+		if steps := stepsPerKey + len(items); j.spend(steps) && j.pay != nil {
+			j.err = j.pay(steps * bytesPerPart)
+		}
 		return slices.DeleteFunc(slices.Clone(items), func(item value.Value) bool { return !container(item) })
 	}
 	for range reach(v, inner) {

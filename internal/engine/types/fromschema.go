@@ -14,6 +14,9 @@ import (
 	"github.com/kedid/kedid/internal/engine/value"
 )
 
+// maxDefaultGrowth is how many times its own size the copies of defaults in a schema may take.
+const maxDefaultGrowth = 64
+
 // FromSchema returns the type that a JSON Schema describes. If that is a record, it is called name.
 //
 // An object that declares properties is a record, and so is a bare {"type": "object"} at the top; any other
@@ -31,6 +34,14 @@ func FromSchema(name string, schema []byte, maxNesting int) (*Type, error) {
 		r.readFields(r.records[i])
 	}
 	// Innermost first, so that a default can leave out fields that have defaults of their own.
+	// It gets copies of those, and so could double with each level.
+	room := maxDefaultGrowth * len(schema)
+	r.pay = func(bytes int) error {
+		if room -= bytes; room < 0 {
+			return fault.New(fault.Program, "the defaults of this JSON Schema grow too large once they are filled in")
+		}
+		return nil
+	}
 	for _, record := range slices.Backward(r.records) {
 		r.readDefaults(record)
 	}

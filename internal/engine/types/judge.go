@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/value"
 )
 
@@ -40,8 +41,18 @@ func Decode(data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error
 	return DecodeAt(time.Now, data, t, mode, maxNesting)
 }
 
-// DecodeAt is Decode with the clock that a Rule reads. A run gives its own, so that replay agrees.
+// DecodeAt is Decode with the clock that a Rule reads.
 func DecodeAt(now func() time.Time, data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error) {
+	return (&judge{now: now}).decode(data, t, mode, maxNesting)
+}
+
+// DecodeFor is Decode for a run. A Rule reads the run's clock, so that replay agrees, and the
+// defaults that are filled in count as its bytes.
+func DecodeFor(meter *limits.Meter, data []byte, t *Type, mode Mode) (value.Value, error) {
+	return (&judge{now: meter.Now, pay: meter.Work}).decode(data, t, mode, meter.Nesting)
+}
+
+func (j *judge) decode(data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error) {
 	v, err := value.ParseVerbatim(data, maxNesting)
 	if fault.Has(err, fault.InvalidValue) {
 		return nil, Violations{{Message: err.Error()}}
@@ -49,7 +60,8 @@ func DecodeAt(now func() time.Time, data []byte, t *Type, mode Mode, maxNesting 
 	if err != nil {
 		return nil, err
 	}
-	return (&judge{json: true, lax: mode == Lax, now: now}).run(v, t)
+	j.json, j.lax = true, mode == Lax
+	return j.run(v, t)
 }
 
 // A judge walks a value and a type together.
@@ -59,6 +71,8 @@ type judge struct {
 	inKey bool // whether the value is a key of a JSON object, where even numbers are strings
 	ruled bool // whether a Rule further out will judge the value
 	now   func() time.Time
+	// pay, if set, is told the bytes that copies of defaults will take.
+	pay func(bytes int) error
 
 	steps, depth int
 	unions       int // how many enclose the part being judged

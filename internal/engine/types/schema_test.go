@@ -193,6 +193,11 @@ func TestFromSchemaIsBounded(t *testing.T) {
 	_, err = types.FromSchema("T", chain(25, `{"anyOf":[{NEXT,"minimum":0},{NEXT,"minimum":0}]}`), nesting)
 	wantLimit(t, err, "max-validation-steps")
 
+	_, err = types.FromSchema("T", chain(12, `{"properties":{"a":{NEXT,"default":{}},"b":{NEXT,"default":{}}}}`), nesting)
+	if err == nil || !strings.Contains(err.Error(), "grow too large") {
+		t.Errorf("defaults that double gave %v", err)
+	}
+
 	shared := must(types.FromSchema("T", chain(30, `{"oneOf":[{NEXT},{NEXT}]}`), nesting))
 	if !shared.Native() || shared.AcceptsText() || len(shared.String()) > 2000 {
 		t.Errorf("misjudged %s", shared)

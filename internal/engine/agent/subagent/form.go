@@ -1,6 +1,7 @@
 package subagent
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ func (c *Coordinator) formOf(request Request, output *types.Type) (*form, error)
 		return request.form, nil
 	}
 	schema, err := c.values.Schema(output)
-	if err != nil {
+	if err := cmp.Or(err, c.runtime.Meter.Work(len(schema))); err != nil {
 		return nil, err
 	}
 	if err := measure(schema); err != nil {

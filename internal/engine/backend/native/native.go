@@ -125,7 +125,7 @@ func appendParts(parts []value.Value, v value.Value, records bool) []value.Value
 }
 
 func (n native) Decode(data json.RawMessage, t *types.Type, mode types.Mode) (value.Value, error) {
-	return types.DecodeAt(n.meter.Now, data, t, mode, n.meter.Nesting)
+	return types.DecodeFor(n.meter, data, t, mode)
 }
 
 func (native) Schema(t *types.Type) (json.RawMessage, error) { return types.Schema(t) }

@@ -2,11 +2,9 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/kedid/kedid/internal/engine/agent"
-	"github.com/kedid/kedid/internal/engine/agent/skill"
 	"github.com/kedid/kedid/internal/engine/explain"
 	"github.com/kedid/kedid/internal/engine/interp"
 	"github.com/kedid/kedid/internal/engine/limits"
@@ -23,7 +21,7 @@ func (p *Program) Explain(ctx context.Context, query string) (explanation *expla
 	// The runtime has a run's own providers of tools, but no host, no values and none of the user's files.
 	runtime := &agent.Runtime{Tasks: task.New(ctx, nil, time.Time{}, 1), Meter: &limits.Meter{Limits: p.config.Limits}}
 	r := &run{Program: p, root: root, Interpreter: &interp.Interpreter{Runtime: runtime}}
-	r.Providers = slices.Concat(r.subagents(), []agent.Provider{&skill.Provider{Dir: ".", Folder: r.sentFolder}}, r.scripts())
+	r.provide(r.sentSkills())
 
 	unit := &explain.Unit{Root: root.file, Query: root.Query, Imports: p.sources.imports, Facts: p.facts, Python: root.python != nil}
 	if _, defined := p.roots[query]; !defined {

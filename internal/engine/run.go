@@ -116,7 +116,7 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 		r.Folder = b.Root()
 	}
 	r.Connect = func(server effect.Server) ([]*agent.Tool, func(), error) { return mcp.Connect(runtime, server) }
-	r.Providers = slices.Concat(r.subagents(), r.skills(), r.scripts())
+	r.provide(r.skills())
 
 	err = r.Tasks.Run(func() (err error) {
 		result, err = r.main(env)
@@ -239,8 +239,7 @@ func (r *run) main(env map[string]value.Value) (json.RawMessage, error) {
 func (r *run) adopt(values map[string]value.Value) (err error) {
 	var names []string
 	for name, v := range values {
-		switch v.(type) {
-		case *value.List, *value.Set, *value.Dict, *value.Record:
+		if value.IsContainer(v) {
 			names = append(names, name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kedid/kedid/internal/engine/builtin"
 	"github.com/kedid/kedid/internal/engine/check"
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/diag"
@@ -115,6 +116,29 @@ func (s *sources) parse(name string, text []byte) *syntax.File {
 	}
 	s.opening = s.opening[:len(s.opening)-1]
 	return file
+}
+
+// resolve follows an import to the first that exists of: a file beside the importer, a built-in
+// module, and an installed package's file.
+func (s *sources) resolve(importer string, imp *syntax.Import) {
+	local, installed := path.Join(path.Dir(importer), imp.Path)+extension, define.PackageFile(imp.Path)
+	_, isLocal := s.files[local]
+	_, isInstalled := s.files[installed]
+	switch module, isBuiltin := builtin.Find(imp.Path); {
+	case isLocal:
+		s.follow(imp, local)
+	case isBuiltin && module.Source != nil:
+		s.imports[imp] = s.parse("<built-in>/"+imp.Path+extension, module.Source)
+	case isBuiltin:
+		s.builtins[imp] = module.Names
+	case isInstalled:
+		s.follow(imp, installed)
+	case builtin.Omitted(imp.Path) != "":
+		s.diagnostics.Errorf(imp.Pos, "unsupported", "the module %s is not supported: %s", imp.Path, builtin.Omitted(imp.Path))
+	case !s.diagnostics.Full():
+		known := append(s.modulesBeside(importer), builtin.Names()...)
+		s.diagnostics.Errorf(imp.Pos, "unknown-module", "unknown module %q%s", imp.Path, diag.Suggest(imp.Path, known))
+	}
 }
 
 func (s *sources) follow(imp *syntax.Import, name string) {

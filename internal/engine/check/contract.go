@@ -13,7 +13,7 @@ type slot struct{ format, name string }
 
 // value checks a right side, and that it can meet contract, which is nil if unknown.
 func (c *checker) value(s *scope, e syntax.Expr, contract *types.Type, to slot) {
-	if operand := loneInsert(e); operand != nil && contract != types.Str {
+	if operand := syntax.LoneInsert(e); operand != nil && contract != types.Str {
 		c.operand(s, operand)
 		return
 	}
@@ -34,10 +34,10 @@ func (c *checker) meets(e syntax.Expr, contract *types.Type, to slot) {
 			}
 		}
 	case *syntax.Text:
-		if len(e.Segments) == 0 || loneInsert(e) != nil {
+		if len(e.Segments) == 0 || syntax.LoneInsert(e) != nil {
 			return
 		}
-		if !takesText(contract) {
+		if !contract.AcceptsText() {
 			c.errs.textMismatch(e.Pos, to, contract)
 		} else if chars, ok := e.Segments[0].(*syntax.Chars); ok && len(e.Segments) == 1 {
 			if _, err := types.Check(chars.Value, contract); err != nil {
@@ -60,20 +60,6 @@ func surveyable(t *types.Type) bool {
 			!slices.ContainsFunc(t.Members, func(member *types.Type) bool { return !survey(member) })
 	}
 	return survey(t)
-}
-
-// takesText reports whether some str meets t.
-func takesText(t *types.Type) bool {
-	switch t.Kind {
-	case types.KindAny, types.KindStr, types.KindRegex, types.KindEmail, types.KindHTTPURL, types.KindFileURL:
-		return true
-	case types.KindUnion:
-		return slices.ContainsFunc(t.Members, takesText)
-	case types.KindLiteral:
-		return slices.ContainsFunc(t.Literals, func(v value.Value) bool { _, ok := v.(string); return ok })
-	default:
-		return false
-	}
 }
 
 // mayHoldAnything reports whether b is a variable that could hold a type, a function or an agent.

@@ -147,7 +147,7 @@ func (c *checker) directive(s *scope, d *syntax.Directive) {
 			c.errs.unsupported(mode.Pos, "native compaction")
 		}
 	case "artifacts":
-		if query := entry(d, "query_artifacts"); strings.EqualFold(query.Plain, "enabled") || strings.EqualFold(query.Plain, "true") {
+		if query := entry(d, "query_artifacts"); query.On() {
 			c.errs.unsupported(query.Pos, "query_artifacts")
 		}
 	}

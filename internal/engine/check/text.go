@@ -56,16 +56,6 @@ func hasTextForm(b *binding) bool {
 	return b.Kind == Value && (b.Type == nil || b.Type.Kind != types.KindRecord && b.Type.Kind != types.KindNone)
 }
 
-// loneInsert returns the operand of a text that is one insert, which may pass its value as it is.
-func loneInsert(e syntax.Expr) syntax.Operand {
-	if text, ok := e.(*syntax.Text); ok && len(text.Segments) == 1 {
-		if insert, ok := text.Segments[0].(*syntax.Insert); ok {
-			return insert.Operand
-		}
-	}
-	return nil
-}
-
 // operand checks what stands in angle brackets. If that is a bound name, it returns its binding.
 func (c *checker) operand(s *scope, operand syntax.Operand) *binding {
 	switch operand := operand.(type) {
@@ -99,7 +89,7 @@ func (c *checker) read(s *scope, name syntax.Ident) *binding {
 
 func (c *checker) call(s *scope, call *syntax.Call) {
 	for _, arg := range call.Args {
-		if operand := loneInsert(arg); operand != nil {
+		if operand := syntax.LoneInsert(arg); operand != nil {
 			c.operand(s, operand)
 		} else {
 			c.expr(s, arg)

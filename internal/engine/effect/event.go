@@ -62,7 +62,7 @@ type CallState int
 // The stages of a call. Their numbers are stored.
 const (
 	CallStarted CallState = iota + 1
-	CallCompleted
+	CallSucceeded
 	CallFailed
 	CallCancelled
 )

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/agent"
@@ -248,7 +247,7 @@ func (p *patch) toggle(s *syntax.Setting) bool {
 	if s.Python != nil {
 		return p.holds(s.Python)
 	}
-	return strings.EqualFold(s.Plain, "enabled") || strings.EqualFold(s.Plain, "true")
+	return s.On()
 }
 
 func (p *patch) approval(s *syntax.Setting, origin Origin) *approval.Policy {
@@ -275,7 +274,7 @@ func (p *patch) workflow(d *syntax.Directive) {
 	options := agent.Options{}
 	if value := key(d, "mode"); value != nil {
 		mode, known := setting(value)
-		if modes := []string{"delegate", "blocking", "dynamic"}; !known {
+		if modes := syntax.WorkflowModes; !known {
 			text := mode
 			mode = modes[p.choose(len(modes))]
 			p.assume(text + " is " + mode)

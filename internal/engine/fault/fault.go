@@ -97,8 +97,12 @@ func New(reason Reason, format string, args ...any) *Error {
 
 // Limit returns the error for passing the named limit, of n, in the way that what describes.
 func Limit(name string, n any, what string) *Error {
-	e := New(LimitExceeded, "%s (%s is %v)", what, name, n)
-	e.Limit = name
+	return New(LimitExceeded, "%s (%s is %v)", what, name, n).Past(name)
+}
+
+// Past names the limit whose passing caused e, and returns e.
+func (e *Error) Past(limit string) *Error {
+	e.Limit = limit
 	return e
 }
 

@@ -59,7 +59,7 @@ func (b *block) toggle(s *syntax.Setting) (bool, error) {
 	if s.Python != nil {
 		return b.condition(s.Python)
 	}
-	return strings.EqualFold(s.Plain, "enabled") || strings.EqualFold(s.Plain, "true"), nil
+	return s.On(), nil
 }
 
 // json evaluates any setting.

@@ -28,8 +28,8 @@ func (b *block) value(e syntax.Expr, want *types.Type) (value.Value, error) {
 	if !ok {
 		return b.eval(e.(*syntax.Python))
 	}
-	if insert := loneInsert(text); insert != nil && want != nil && (!want.Native() || !want.AcceptsText()) {
-		return b.nativeUnlessText(insert, want)
+	if operand := syntax.LoneInsert(text); operand != nil && want != nil && (!want.Native() || !want.AcceptsText()) {
+		return b.nativeUnlessText(operand, want)
 	}
 	if len(text.Captures()) > 0 {
 		return b.complete(text)
@@ -37,18 +37,10 @@ func (b *block) value(e syntax.Expr, want *types.Type) (value.Value, error) {
 	return b.render(text)
 }
 
-func loneInsert(text *syntax.Text) *syntax.Insert {
-	if len(text.Segments) != 1 {
-		return nil
-	}
-	insert, _ := text.Segments[0].(*syntax.Insert)
-	return insert
-}
-
 // nativeUnlessText gives a lone insert's own value where text could not do. Whether one of
 // Python's types takes text can only be found by trying.
-func (b *block) nativeUnlessText(insert *syntax.Insert, want *types.Type) (value.Value, error) {
-	v, err := b.operand(insert.Operand)
+func (b *block) nativeUnlessText(operand syntax.Operand, want *types.Type) (value.Value, error) {
+	v, err := b.operand(operand)
 	if err != nil || want.Native() {
 		return v, err
 	}
@@ -151,11 +143,9 @@ func (b *block) call(call *syntax.Call) (value.Value, error) {
 	args := make([]value.Value, len(call.Args))
 	for i, arg := range call.Args {
 		var want *types.Type
-		if text, ok := arg.(*syntax.Text); ok && loneInsert(text) != nil {
-			if f, ok := callee.(typedFunction); ok {
-				if want, err = f.ParameterType(i); err != nil {
-					return nil, err
-				}
+		if f, ok := callee.(typedFunction); ok && syntax.LoneInsert(arg) != nil {
+			if want, err = f.ParameterType(i); err != nil {
+				return nil, err
 			}
 		}
 		if args[i], err = b.value(arg, want); err != nil {

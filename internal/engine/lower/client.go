@@ -64,6 +64,7 @@ func (w *lowerer) toolSchema(place string, parameters *types.Type) json.RawMessa
 
 // schemaParameters refuses unknown arguments, unless the schema says what they may be.
 func (w *lowerer) schemaParameters(place string, d define.Tool) *types.Type {
+	place += ".parameters_schema"
 	t := w.schema(place, d.Name, d.Schema)
 	switch {
 	case t.Kind == types.KindRecord:
@@ -74,7 +75,7 @@ func (w *lowerer) schemaParameters(place string, d define.Tool) *types.Type {
 		record.Extra = t.Elem
 		return record
 	case t != types.Any || !w.diagnostics.Failed():
-		w.errorf(place+".json_schema", "the arguments of a tool are an object, not %v", t)
+		w.errorf(place, "the arguments of a tool are an object, not %v", t)
 	}
 	return types.NewRecord(d.Name)
 }

@@ -18,7 +18,7 @@ func (w *lowerer) lowerType(place string, d define.Type) *types.Type {
 	var t *types.Type
 	switch {
 	case d.Schema != nil:
-		t = w.schema(place, d.Name, d.Schema)
+		t = w.schema(place+".json_schema", d.Name, d.Schema)
 	case d.Message != "":
 		t = w.message(place, d)
 	case d.Alias != "":
@@ -90,7 +90,7 @@ func (w *lowerer) refine(place string, t *types.Type, constraints *types.Constra
 
 func (w *lowerer) schema(place, name string, schema []byte) *types.Type {
 	t, err := types.FromSchema(name, schema, w.limits.Nesting)
-	if w.failed(place+".json_schema", err) {
+	if w.failed(place, err) {
 		return types.Any
 	}
 	return t

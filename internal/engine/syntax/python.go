@@ -47,8 +47,8 @@ func (p *parser) fence(form Form) *Python {
 	return &Python{Pos: diag.Pos{File: p.path, Line: pos.Line + 1, Col: margin + 1}, Form: form, Code: code}
 }
 
-// IsKeyword reports whether Python reserves name.
-func IsKeyword(name string) bool {
+// isKeyword reports whether Python reserves name.
+func isKeyword(name string) bool {
 	switch name {
 	case "False", "None", "True", "and", "as", "await", "else", "in", "is", "lambda", "not", "or":
 		return true

@@ -67,6 +67,11 @@ var listKeys = map[string]string{
 	"tool": "retry_on", "workflow": "tools", "codemode": "preload_tools", "artifacts": "exclude_tools", "skills": "exclude_paths",
 }
 
+// On reports whether s is a plain word that switches something on.
+func (s Setting) On() bool {
+	return strings.EqualFold(s.Plain, "enabled") || strings.EqualFold(s.Plain, "true")
+}
+
 // setting parses a Directive from after its colon.
 func (p *parser) setting(pos diag.Pos, c context, name Ident) *Directive {
 	directive, shape := &Directive{Pos: pos, Name: name.Name}, shapes[name.Name]

@@ -131,7 +131,7 @@ func (s *simpleParser) path(depth int) Simple {
 func (s *simpleParser) name() string {
 	s.space()
 	name := leadingName(s.rest)
-	if IsKeyword(name) {
+	if isKeyword(name) {
 		return ""
 	}
 	s.advance(len(name))

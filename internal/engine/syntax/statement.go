@@ -211,7 +211,7 @@ func (p *parser) once(seen nameSet, name Ident, kind string) {
 }
 
 func (p *parser) notKeyword(name Ident, kind string) {
-	if IsKeyword(name.Name) {
+	if isKeyword(name.Name) {
 		p.errorf(name.Pos, "bad-name", "%q is a Python keyword, so it cannot name a %s", name.Name, kind)
 	}
 }

@@ -35,6 +35,17 @@ func (t *Text) Captures() []*Target {
 	return captures
 }
 
+// LoneInsert returns the operand of a text that is one insert, which may pass its value as it is.
+// It returns nil for any other expression.
+func LoneInsert(e Expr) Operand {
+	if text, ok := e.(*Text); ok && len(text.Segments) == 1 {
+		if insert, ok := text.Segments[0].(*Insert); ok {
+			return insert.Operand
+		}
+	}
+	return nil
+}
+
 // A textBuilder gathers one text. It holds unescaped space back until something follows it on the
 // same row, which is how rows come to be trimmed.
 type textBuilder struct {

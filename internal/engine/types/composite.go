@@ -85,7 +85,7 @@ func keyStep(key value.Value) any {
 type otherKey struct{ key value.Value }
 
 func (k otherKey) String() string {
-	if container(k.key) {
+	if value.IsContainer(k.key) {
 		return value.TypeName(k.key)
 	}
 	return sample(k.key, false)
@@ -179,7 +179,7 @@ const bytesPerPart = 16
 
 // copyDefault pays for the copy, as a short reply can ask for a large default many times.
 func (j *judge) copyDefault(v value.Value) value.Value {
-	if !container(v) {
+	if !value.IsContainer(v) {
 		return v
 	}
 	inner := func(v value.Value) []value.Value {
@@ -187,7 +187,7 @@ func (j *judge) copyDefault(v value.Value) value.Value {
 		if steps := stepsPerKey + len(items); j.spend(steps) && j.pay != nil {
 			j.err = j.pay(steps * bytesPerPart)
 		}
-		return slices.DeleteFunc(slices.Clone(items), func(item value.Value) bool { return !container(item) })
+		return slices.DeleteFunc(slices.Clone(items), func(item value.Value) bool { return !value.IsContainer(item) })
 	}
 	for range reach(v, inner) {
 		if j.err != nil {

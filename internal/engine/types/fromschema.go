@@ -329,7 +329,7 @@ func (r *schemaReader) readEnum(s *value.Dict, at place) *Type {
 	rest := r.read(without(s, keyword), at)
 	var literals []value.Value
 	for _, choice := range choices {
-		if container(choice) {
+		if value.IsContainer(choice) {
 			return r.fail(at, "%q is not supported with %s among its values", keyword, describeJSON(choice))
 		}
 		// To JSON Schema, 1.0 is the integer 1.

@@ -84,16 +84,7 @@ func components(of any) (parts []any) {
 	return parts
 }
 
-func opaque(v value.Value) bool { return !value.Hashable(v) && !container(v) }
-
-func container(v value.Value) bool {
-	switch v.(type) {
-	case *value.List, *value.Set, *value.Dict, *value.Record:
-		return true
-	default:
-		return false
-	}
-}
+func opaque(v value.Value) bool { return !value.Hashable(v) && !value.IsContainer(v) }
 
 // contents returns the values directly inside v.
 func contents(v value.Value) (items []value.Value) {

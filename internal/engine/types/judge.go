@@ -170,7 +170,7 @@ func (j *judge) value(v value.Value, t *Type) verdict {
 		return mismatch(v, t)
 	}
 	// Parsed JSON shares nothing, so only a union can come back to a part of it.
-	remember := j.depth > 0 && container(v) && (!j.json || j.unions > 0) && t.Kind != KindAny
+	remember := j.depth > 0 && value.IsContainer(v) && (!j.json || j.unions > 0) && t.Kind != KindAny
 	if remember {
 		if known, ok := j.verdicts[trial{v, t, j.ruled}]; ok {
 			return known
@@ -181,7 +181,7 @@ func (j *judge) value(v value.Value, t *Type) verdict {
 	j.depth--
 	if !result.failed() {
 		if unmet := j.enforce(result.value, t); unmet != "" {
-			quoting := !container(v) && t.Constraints.MinLength == nil && t.Constraints.MaxLength == nil
+			quoting := !value.IsContainer(v) && t.Constraints.MinLength == nil && t.Constraints.MaxLength == nil
 			result = verdict{problems: []problem{{message: "must " + unmet, got: v, quoting: quoting}}}
 		}
 	}

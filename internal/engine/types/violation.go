@@ -150,7 +150,7 @@ func describeValue(v value.Value, want *Type) string {
 	switch {
 	case is[*value.Record](v) && name == want.Name:
 		return "another type of that name"
-	case v == nil || container(v) || opaque(v) || is[value.Bytes](v):
+	case v == nil || value.IsContainer(v) || opaque(v) || is[value.Bytes](v):
 		return name
 	default:
 		return name + " " + sample(v, false)

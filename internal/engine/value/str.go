@@ -92,11 +92,16 @@ func (p *printer) items(open string, items iter.Seq[Value], end string) {
 
 func (p *printer) fields(r *Record, between string) {
 	separator := ""
-	whole := Record{Class: r.Class, Fields: r.Fields, Extra: r.Extra}
-	for name, field := range whole.given {
-		p.write(separator, fmt.Sprint(name), "=")
-		p.repr(field)
+	field := func(name string, v Value) {
+		p.write(separator, name, "=")
+		p.repr(v)
 		separator = between
+	}
+	for i, v := range r.Fields {
+		field(r.Class.FieldName(i), v)
+	}
+	for key, v := range r.Extra.All() {
+		field(fmt.Sprint(key), v)
 	}
 }
 
@@ -217,14 +222,4 @@ func (d Duration) str() string {
 	default:
 		return fmt.Sprintf("%d days, %s", days, text)
 	}
-}
-
-// given yields the fields of r that are not absent, and then its extra keys.
-func (r *Record) given(yield func(Value, Value) bool) {
-	for i, field := range r.Fields {
-		if (r.Absent == nil || !r.Absent[i]) && !yield(r.Class.FieldName(i), field) {
-			return
-		}
-	}
-	r.Extra.All()(yield)
 }

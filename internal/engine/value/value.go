@@ -45,6 +45,16 @@ func (r *Record) Get(name string) (Value, bool) {
 	return r.Extra.Get(name)
 }
 
+// IsContainer reports whether v holds other values: it is a *List, *Set, *Dict or *Record.
+func IsContainer(v Value) bool {
+	switch v.(type) {
+	case *List, *Set, *Dict, *Record:
+		return true
+	default:
+		return false
+	}
+}
+
 // TypeName returns Python's name for the type of v, for messages.
 func TypeName(v Value) string {
 	switch v := v.(type) {
@@ -86,9 +96,7 @@ func Copy(v Value) Value {
 	for len(pending) > 0 {
 		slot := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
-		switch (*slot).(type) {
-		case *List, *Set, *Dict, *Record:
-		default:
+		if !IsContainer(*slot) {
 			continue
 		}
 		clone, ok := copies[*slot]

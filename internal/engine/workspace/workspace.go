@@ -89,10 +89,13 @@ func within(folder, path string) bool {
 // IsSecret reports whether name is that of a .env file, or leads to one.
 func (w *Workspace) IsSecret(name string) bool {
 	path, _ := w.resolve(name) // What does not resolve cannot be opened either.
-	return slices.ContainsFunc([]string{name, path}, func(p string) bool {
-		base := strings.ToLower(filepath.Base(p)) // Some file systems ignore case.
-		return base == ".env" || strings.HasPrefix(base, ".env.")
-	})
+	return IsEnvFile(name) || IsEnvFile(path)
+}
+
+// IsEnvFile reports whether path ends in .env or .env.*, which may hold secrets.
+func IsEnvFile(path string) bool {
+	base := strings.ToLower(filepath.Base(path)) // Some file systems ignore case.
+	return base == ".env" || strings.HasPrefix(base, ".env.")
 }
 
 // Stat describes what name leads to.

@@ -12,6 +12,7 @@ import (
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/value"
+	"github.com/kedid/kedid/internal/engine/workspace"
 )
 
 // Connect opens a server for a call of r's. A tool whose schema is not a JSON Schema is left out,
@@ -62,11 +63,10 @@ func (t remote) Call(call agent.Invocation) (json.RawMessage, error) {
 	return done.Result, err
 }
 
-// namesEnvFile reports whether v is the path of a .env file on any system, some of which ignore case.
+// namesEnvFile reports whether v is the path of a .env file on any system.
 func namesEnvFile(v value.Value) bool {
 	text, _ := v.(string)
-	base := strings.ToLower(path.Base(path.Clean(strings.ReplaceAll(strings.TrimSpace(text), `\`, "/"))))
-	return base == ".env" || strings.HasPrefix(base, ".env.")
+	return workspace.IsEnvFile(path.Clean(strings.ReplaceAll(strings.TrimSpace(text), `\`, "/")))
 }
 
 // anywhere reports whether any key or scalar of a JSON value passes a test.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/kedid/kedid/internal/engine/agent"
@@ -179,19 +180,18 @@ func (m *measurer) count(text string) error {
 	return nil
 }
 
-var unescape = strings.NewReplacer("~1", "/", "~0", "~")
-
 // resolve follows a reference that is a JSON Pointer into the root.
 func (m *measurer) resolve(ref string) gjson.Result {
 	target, known := m.targets[ref]
 	if known {
 		return target
 	}
-	pointer, err := url.PathUnescape(ref)
-	if steps := strings.Split(pointer, "/"); err == nil && steps[0] == "#" {
+	fragment, local := strings.CutPrefix(ref, "#")
+	fragment, err := url.PathUnescape(fragment)
+	if pointer := jsontext.Pointer(fragment); local && err == nil && pointer.IsValid() {
 		target = m.root
-		for _, step := range steps[1:] {
-			target = target.Get(gjson.Escape(unescape.Replace(step)))
+		for token := range pointer.Tokens() {
+			target = target.Get(gjson.Escape(token))
 		}
 	}
 	m.targets[ref] = target

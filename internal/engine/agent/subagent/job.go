@@ -110,7 +110,7 @@ func (j *Job) failure() *fault.Error {
 		return fault.New(fault.Program, "the subagent %s was cancelled", j.child).Raising("RuntimeError")
 	}
 	f := fault.New(j.err.Reason, "the subagent %s failed: %s", j.child, j.err.Message).Raising("RuntimeError")
-	f.Pos, f.Stack = j.err.Pos, j.err.Stack
+	f.Pos, f.Stack, f.Limit = j.err.Pos, j.err.Stack, j.err.Limit
 	return f
 }
 
@@ -121,7 +121,7 @@ func (j *Job) excuse() string {
 	switch {
 	case j.status == cancelled:
 		return "The subagent " + j.child + " was cancelled."
-	case j.status == timedOut || j.err.Limit != "":
+	case j.err.Limit != "":
 		cause = j.err.Message
 	case len(j.err.Classes) > 0:
 		cause = j.err.Classes[0]

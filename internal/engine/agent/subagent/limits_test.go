@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kedid/kedid/internal/approval"
+	"github.com/kedid/kedid/internal/engine"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/engine/enginetest"
 	"github.com/kedid/kedid/internal/engine/fault"
@@ -76,6 +77,21 @@ func TestChildsLimitsFailOnlyTheChild(t *testing.T) {
 		succeeds(t, h, garden(h, crew("", "> use: look")+ask))
 		holds(t, told(h)[0], want)
 		holds(t, told(h)[1], map[bool]string{true: "timed_out", false: "failed"}[want == "2m0s"])
+	}
+}
+
+func TestAChildsLimitIsNamedByItsFlag(t *testing.T) {
+	look := []string{"look", "{}"}
+	for want, turns := range map[string][]turn{
+		"max-subagent-requests":   slices.Repeat([]turn{hand(call(look...))}, 8),
+		"max-subagent-tool-calls": {hand(call(slices.Repeat(look, 17)...))},
+		"max-subagent-time":       {hand(say("y")).After(time.Hour)},
+	} {
+		h := &host{Turns: turns}
+		_, err := h.Run(t, garden(h, crew("", "> use: look")+job), engine.Input{})
+		if err == nil || fault.From(err).Limit != want {
+			t.Errorf("got %#v, want the limit %s", err, want)
+		}
 	}
 }
 

@@ -106,7 +106,7 @@ func quotaOf(state *agent.State) (*quota, error) {
 // refusedClass marks a start that a limit turned away. Nothing has run, and nothing was counted.
 const refusedClass = "SubagentLimitError"
 
-func refusal(format string, args ...any) error {
+func refusal(format string, args ...any) *fault.Error {
 	return fault.New(fault.Program, format, args...).Raising(refusedClass, "RuntimeError")
 }
 
@@ -159,13 +159,14 @@ func (c *Coordinator) Start(request Request) (*Job, error) {
 func (c *Coordinator) admit(job *Job) error {
 	switch {
 	case job.depth > c.limits.Depth:
-		return refusal("the subagent %s was not started: subagents may nest only %d deep", job.child, c.limits.Depth)
+		return refusal("the subagent %s was not started: subagents may nest only %d deep", job.child, c.limits.Depth).Past("max-subagent-depth")
 	case len(c.jobs) == maxStarts:
 		return refusal("the subagent %s was not started: a run may start only %d", job.child, maxStarts)
 	case job.thread.busy:
 		return refusal("the subagent %s is still at work on that conversation", job.child)
 	case c.active(job) > c.limits.Active:
-		return refusal("the subagent %s was not started: only %d may be at work at once, so wait for one first", job.child, c.limits.Active)
+		return refusal("the subagent %s was not started: only %d may be at work at once, so wait for one first", job.child, c.limits.Active).
+			Past("max-subagents")
 	}
 	for _, q := range job.quotas {
 		if *q.started >= q.limit {
@@ -221,7 +222,8 @@ func (c *Coordinator) work(job *Job, child *agent.Subagent, prompt func() (agent
 	})
 	if errors.Is(err, errLate) {
 		job.status = timedOut
-		return fault.New(fault.Program, "it took longer than the %v that a subagent may", c.limits.Time).Raising("TimeoutError", "OSError")
+		return fault.New(fault.Program, "it took longer than the %v that a subagent may", c.limits.Time).
+			Raising("TimeoutError", "OSError").Past("max-subagent-time")
 	}
 	return err
 }

@@ -54,11 +54,7 @@ type ruleView struct {
 
 func viewRules(rules []*kediv1.Rule) (views []ruleView) {
 	for _, rule := range rules {
-		v := ruleView{Name: rule.Name, Description: rule.Description, Problem: rule.Problem}
-		if rule.Verdict != kediv1.Policy_POLICY_UNSPECIFIED {
-			v.Verdict = word(rule.Verdict)
-		}
-		views = append(views, v)
+		views = append(views, ruleView{Name: rule.Name, Description: rule.Description, Verdict: word(rule.Verdict), Problem: rule.Problem})
 	}
 	return views
 }
@@ -67,7 +63,7 @@ func viewApproval(a *kediv1.Approval) approvalView {
 	r := a.Request
 	return approvalView{
 		Name: a.Name, Run: r.GetRun(), Tool: r.GetTool(), Arguments: json.RawMessage(r.GetArguments()), Risk: word(r.GetRisk()),
-		ModelReason: r.GetReason(), Agent: r.GetAgent(), Subject: r.GetSubject(), Labels: r.GetLabels(), State: word(a.State),
+		ModelReason: r.GetModelReason(), Agent: r.GetAgent(), Subject: r.GetSubject(), Labels: r.GetLabels(), State: word(a.State),
 		Caller: r.GetCaller(), Toolset: r.GetToolset(), Server: r.GetMcpServer(), Rules: viewRules(r.GetRules()),
 		CreateTime: timeOf(a.CreateTime), ExpireTime: timeOf(r.GetExpireTime()), DecideTime: timeOf(a.DecideTime),
 		Decider: a.Decider, Reason: a.Reason, EditedArguments: json.RawMessage(a.EditedArguments),
@@ -116,8 +112,16 @@ func (f *decisionFlags) decide(ctx context.Context, screen *terminal.Screen, dec
 	})
 }
 
+// printVerdict says what became of an approval, as in "denied by ada: too dear".
 func (o *output) printVerdict(a *kediv1.Approval) error {
-	return o.tell(viewApproval(a), a.Name+": "+client.Verdict(a))
+	line := a.Name + ": " + word(a.State)
+	if a.Decider != "" {
+		line += " by " + a.Decider
+	}
+	if a.Reason != "" {
+		line += ": " + a.Reason
+	}
+	return o.tell(viewApproval(a), line)
 }
 
 // decider is the user's name, for the record of a decision.

@@ -46,7 +46,7 @@ func (s *session) arguments(ctx context.Context, query string, flags []string) (
 // parameters returns the schema of a query's arguments, which is empty if only a run can tell.
 func (s *session) parameters(ctx context.Context, query string) (schema, error) {
 	var parameters schema
-	compiled, err := s.client.Compile(ctx, s.program)
+	compiled, err := s.client.Compile(ctx, s.program, nil)
 	if err != nil {
 		return parameters, err
 	}

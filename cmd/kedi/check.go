@@ -22,7 +22,11 @@ type verdict struct {
 
 func (c *checkCommand) Run(ctx context.Context, screen *terminal.Screen) error {
 	return c.open(screen, gather.Options{}, func(s *session) error {
-		compiled, err := c.compile(ctx, s)
+		var options client.CompileOptions
+		if c.Model != "" {
+			options.Model = &c.Model
+		}
+		compiled, err := s.client.Compile(ctx, s.program, &options)
 		if err != nil {
 			return err
 		}
@@ -39,11 +43,4 @@ func (c *checkCommand) Run(ctx context.Context, screen *terminal.Screen) error {
 		screen.Print(terminal.Line(c.File) + " is valid, and " + python)
 		return nil
 	})
-}
-
-func (c *checkCommand) compile(ctx context.Context, s *session) (*client.Compiled, error) {
-	if c.Model == "" {
-		return s.client.Compile(ctx, s.program)
-	}
-	return s.client.CompileFor(ctx, s.program, c.Model)
 }

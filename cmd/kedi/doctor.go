@@ -86,9 +86,3 @@ func (c *doctorCommand) Run(ctx context.Context, screen *terminal.Screen) error 
 	o.printTable(rows)
 	return err
 }
-
-// misused reports a configuration that kedid would refuse.
-func (o *output) misused(err error) error {
-	o.fail(refusal(reasonUsage, err))
-	return errReported
-}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 
+	"github.com/kedid/kedid/client"
 	"github.com/kedid/kedid/cmd/kedi/internal/gather"
 	"github.com/kedid/kedid/cmd/kedi/internal/terminal"
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
@@ -27,7 +28,7 @@ type explainCommand struct {
 
 func (c *explainCommand) Run(ctx context.Context, screen *terminal.Screen) error {
 	return c.open(screen, gather.Options{}, func(s *session) error {
-		compiled, err := s.client.Explain(ctx, s.program, c.Query)
+		compiled, err := s.client.Compile(ctx, s.program, &client.CompileOptions{Explain: &c.Query})
 		if err != nil {
 			return err
 		}
@@ -179,7 +180,7 @@ func (r *sheet) tools(indent string, tools []*kediv1.Explanation_Tool) {
 		if tool.LoadFirst != nil {
 			source += ", once loaded"
 		}
-		risk := cmp.Or(enumWord(tool.Risk.String(), "RISK_"), "unknown")
+		risk := cmp.Or(word(tool.Risk), "unknown")
 		if tool.RiskMayRise {
 			risk += " or more"
 		}
@@ -205,7 +206,7 @@ func (r *sheet) reasons(tool *kediv1.Explanation_Tool) string {
 		reasons = append(reasons, "its risk")
 	}
 	for _, applied := range tool.Policies {
-		reason := cmp.Or(applied.Decider, enumWord(applied.Policy.String(), "POLICY_")) + r.from(applied.Origin)
+		reason := cmp.Or(applied.Decider, word(applied.Policy)) + r.from(applied.Origin)
 		if applied.Ancestor {
 			reason = "above: " + reason
 		}
@@ -219,11 +220,6 @@ func (r *sheet) reasons(tool *kediv1.Explanation_Tool) string {
 		reasons = append(reasons, "a run may bring another policy")
 	}
 	return cmp.Or(strings.Join(reasons, "; "), "being direct")
-}
-
-// enumWord spells a value of the API as programs do. An unspecified one is empty.
-func enumWord(name, prefix string) string {
-	return strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(name, prefix), "UNSPECIFIED"))
 }
 
 func (r *sheet) at(p *kediv1.Position) string {

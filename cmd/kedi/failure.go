@@ -67,24 +67,26 @@ func (p place) excerpt(source string) string {
 
 type diagnostic struct {
 	place
-	Code    string `json:"code"`
-	Message string `json:"message"`
-	Source  string `json:"source,omitempty"`
-	Warning bool   `json:"warning,omitempty"`
+	Code     string `json:"code"`
+	Message  string `json:"message"`
+	Source   string `json:"source,omitempty"`
+	Severity string `json:"severity"`
 }
+
+func (d diagnostic) mistake() bool { return d.Severity == word(kediv1.Diagnostic_SEVERITY_ERROR) }
 
 func (o *output) diagnostics(from []*kediv1.Diagnostic) []diagnostic {
 	to := make([]diagnostic, len(from))
 	for i, d := range from {
-		to[i] = diagnostic{o.place(d.Position), d.Code, d.Message, d.SourceLine, d.Warning}
+		to[i] = diagnostic{o.place(d.Position), d.Code, d.Message, d.SourceLine, word(d.Severity)}
 	}
 	return to
 }
 
 func (o *output) warn(diagnostics []diagnostic) {
 	for _, d := range diagnostics {
-		if d.Warning {
-			d.Message = "warning: " + d.Message
+		if !d.mistake() {
+			d.Message = d.Severity + ": " + d.Message
 		}
 		o.screen.Warn(d.prefix() + d.Message + d.excerpt(d.Source))
 	}
@@ -123,7 +125,7 @@ func (o *output) failure(e *client.Error) *failure {
 	}
 	var messages []string
 	for _, d := range f.Diagnostics {
-		if !d.Warning {
+		if d.mistake() {
 			messages = append(messages, d.Message)
 		}
 	}
@@ -145,6 +147,12 @@ func (o *output) fail(e *client.Error) {
 	default:
 		o.screen.Warn(f.prefix() + f.Message + f.excerpt(f.Source) + stackTrace(f.Stack))
 	}
+}
+
+// misused reports flags or a configuration that cannot be used.
+func (o *output) misused(err error) error {
+	o.fail(refusal(reasonUsage, err))
+	return errReported
 }
 
 // stackTrace gives each frame a line, and runaway recursion one more.

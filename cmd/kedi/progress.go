@@ -66,7 +66,7 @@ func (p *progress) call(event *kediv1.Event) {
 	delete(p.calls, call.CallId)
 
 	mark, name := "✓", "call"
-	if call.State != kediv1.CallStatus_STATE_COMPLETED {
+	if call.State != kediv1.CallStatus_STATE_SUCCEEDED {
 		mark = "✗"
 	}
 	if call.Agent != "" {

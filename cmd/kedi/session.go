@@ -2,9 +2,7 @@ package main
 
 import (
 	"errors"
-	"os"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/kedid/kedid/client"
@@ -97,6 +95,6 @@ func (s *session) read(entry string, wanted gather.Options) error {
 
 // ownFiles reports whether the program will run among the user's files, so that no data need travel.
 func (f *programFlags) ownFiles() bool {
-	sandboxed, _ := strconv.ParseBool(os.Getenv("KEDI_SANDBOX")) // The daemon refuses any other word.
+	sandboxed, _ := daemon.Sandboxed() // StartLocal reports the error.
 	return !f.remote() && !sandboxed
 }

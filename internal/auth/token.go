@@ -11,6 +11,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kedid/kedid/internal/identity"
 )
@@ -128,17 +129,15 @@ func (g *grant) matches(c claims, groupsClaim string) bool {
 
 type claims map[string]any
 
-var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-
 // values returns a claim, or the items of one that is a list, as text. A name that begins with a
 // slash is a JSON Pointer to a claim inside others.
 func (c claims) values(name string) []string {
 	claim := c[name]
-	if path, nested := strings.CutPrefix(name, "/"); nested {
+	if strings.HasPrefix(name, "/") {
 		claim = map[string]any(c)
-		for step := range strings.SplitSeq(path, "/") {
+		for step := range jsontext.Pointer(name).Tokens() {
 			object, _ := claim.(map[string]any)
-			claim = object[pointerEscapes.Replace(step)]
+			claim = object[step]
 		}
 	}
 	items, isList := claim.([]any)

@@ -110,7 +110,7 @@ func (a *Asker) ask(ctx context.Context, request *client.ApprovalRequest, review
 	question := "[a]llow, al[w]ays, [e]dit or [d]eny?"
 	facts := []fact{
 		{"toolset", request.Toolset}, {"server", request.MCPServer},
-		{"risk", request.Risk.String()}, {"reason", request.Reason}, {"subagent", request.Agent},
+		{"risk", request.Risk.String()}, {"reason", request.ModelReason}, {"subagent", request.Agent},
 	}
 	for _, rule := range request.Rules {
 		facts = append(facts, fact{"rule", cmp.Or(rule.Description, rule.Name)})

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,9 +50,8 @@ func encode(m proto.Message) (payload []byte, digest string, err error) {
 // token matches the names in an annotation, and its strings so that what they hold is passed over.
 var token = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[\pL\pN\pM_]+`)
 
-// annotations yields the places in tools and types that hold an annotation.
-func annotations(tools []*kediv1.Tool, types []*kediv1.Type) iter.Seq[*string] {
-	var places []*string
+// annotations returns the places in tools and types that hold an annotation.
+func annotations(tools []*kediv1.Tool, types []*kediv1.Type) (places []*string) {
 	add := func(own *string, fields []*kediv1.Field) {
 		places = append(places, own)
 		for _, field := range fields {
@@ -67,13 +65,13 @@ func annotations(tools []*kediv1.Tool, types []*kediv1.Type) iter.Seq[*string] {
 	for _, t := range types {
 		add(&t.Alias, t.Fields)
 	}
-	return slices.Values(places)
+	return places
 }
 
 // uses returns copies of the types that tools need, by name, and the other names in their annotations.
 func (d definition) uses(tools ...*kediv1.Tool) (types []*kediv1.Type, builtin []string) {
 	seen := map[string]bool{}
-	for places := slices.Collect(annotations(tools, nil)); len(places) > 0; places = places[1:] {
+	for places := annotations(tools, nil); len(places) > 0; places = places[1:] {
 		for _, name := range token.FindAllString(*places[0], -1) {
 			if seen[name] {
 				continue
@@ -81,7 +79,7 @@ func (d definition) uses(tools ...*kediv1.Tool) (types []*kediv1.Type, builtin [
 			seen[name] = true
 			if t, defined := d.types[name]; defined {
 				types = append(types, proto.CloneOf(t))
-				places = slices.AppendSeq(places, annotations(nil, []*kediv1.Type{t}))
+				places = append(places, annotations(nil, []*kediv1.Type{t})...)
 			} else {
 				builtin = append(builtin, name)
 			}
@@ -94,7 +92,7 @@ func (d definition) uses(tools ...*kediv1.Tool) (types []*kediv1.Type, builtin [
 // shape is a digest of a tool's name, parameters and result. Rewording a description keeps it.
 func (d definition) shape(tool *kediv1.Tool) (string, error) {
 	bare := proto.CloneOf(&kediv1.Tool{
-		Name: tool.Name, Parameters: tool.Parameters, JsonSchema: tool.JsonSchema, ParametersType: tool.ParametersType, Returns: tool.Returns,
+		Name: tool.Name, Parameters: tool.Parameters, ParametersSchema: tool.ParametersSchema, ParametersType: tool.ParametersType, Returns: tool.Returns,
 	})
 	types, _ := d.uses(bare)
 	fields := slices.Clone(bare.Parameters)

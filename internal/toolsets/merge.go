@@ -138,7 +138,7 @@ func complete(tool *kediv1.Tool, definitions []definition) error {
 	registered = proto.CloneOf(registered)
 	tool.Toolset += "@" + schemaID(shape, t) + "@" + hosts.risk.String()
 	tool.Risk, tool.AlwaysAsk, tool.Idempotent = t.risk, t.alwaysAsk, t.idempotent
-	tool.Parameters, tool.JsonSchema, tool.ParametersType = registered.Parameters, registered.JsonSchema, registered.ParametersType
+	tool.Parameters, tool.ParametersSchema, tool.ParametersType = registered.Parameters, registered.ParametersSchema, registered.ParametersType
 	tool.Returns = registered.Returns
 	tool.Sequential = tool.Sequential || registered.Sequential
 	tool.Description = cmp.Or(tool.Description, registered.Description)
@@ -188,7 +188,7 @@ func (m *merger) rename(tools []*kediv1.Tool, types []*kediv1.Type) {
 		}
 		names[name] = t.Name
 	}
-	for annotation := range annotations(tools, types) {
+	for _, annotation := range annotations(tools, types) {
 		*annotation = token.ReplaceAllStringFunc(*annotation, func(word string) string { return cmp.Or(names[word], word) })
 	}
 }

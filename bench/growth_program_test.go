@@ -84,7 +84,7 @@ func compiling(c *client.Client, program *client.Program) job {
 	return func(b *testing.B) float64 {
 		program.Files["main.kedi"] = append(program.Files["main.kedi"], '\n')
 		return cpuOf(b, func() error {
-			_, err := c.Compile(b.Context(), program)
+			_, err := c.Compile(b.Context(), program, nil)
 			return err
 		})
 	}

@@ -51,8 +51,8 @@ type ApprovalRequest struct {
 	Arguments json.RawMessage
 	// Parameters is the JSON Schema that an edit must meet.
 	Parameters json.RawMessage
-	// Reason is why the model says it wants the call. It authorises nothing.
-	Reason string
+	// ModelReason is why the model says it wants the call. It authorises nothing.
+	ModelReason string
 	// Agent names the subagent that makes the call, if one does.
 	Agent string
 	// Rules are the operator's that bear on the call. Whoever answers must satisfy them all.
@@ -169,7 +169,7 @@ func ask(ctx context.Context, approver Approver, request *kediv1.ApprovalRequest
 			Risk:        Risk(request.Risk),
 			Arguments:   json.RawMessage(request.Arguments),
 			Parameters:  json.RawMessage(request.ParametersSchema),
-			Reason:      request.Reason,
+			ModelReason: request.ModelReason,
 			Agent:       request.Agent,
 			Rules:       request.Rules,
 			Toolset:     request.Toolset,

@@ -165,18 +165,18 @@ func (d *definition) tool(t *Tool) string {
 		d.failf("tool %s: %w", t.Name, t.Body.err)
 	}
 	tool := &kediv1.Tool{
-		Name:        t.Name,
-		Description: t.Description,
-		JsonSchema:  t.Body.schema,
-		Returns:     t.Returns,
-		Risk:        kediv1.Risk(t.Risk),
-		Approval:    t.Approval,
-		AlwaysAsk:   t.AlwaysAsk,
-		Retries:     int32(t.Retries),
-		Timeout:     duration(t.Timeout),
-		Idempotent:  t.Idempotent,
-		Sequential:  t.Sequential,
-		Toolset:     qualify("toolsets/", t.Toolset),
+		Name:             t.Name,
+		Description:      t.Description,
+		ParametersSchema: t.Body.schema,
+		Returns:          t.Returns,
+		Risk:             kediv1.Risk(t.Risk),
+		Approval:         t.Approval,
+		AlwaysAsk:        t.AlwaysAsk,
+		Retries:          int32(t.Retries),
+		Timeout:          duration(t.Timeout),
+		Idempotent:       t.Idempotent,
+		Sequential:       t.Sequential,
+		Toolset:          qualify("toolsets/", t.Toolset),
 	}
 	if t.Body.message != nil {
 		tool.ParametersType = d.typ(&Type{Name: t.Name + "_parameters", Message: t.Body.message, Hidden: true})

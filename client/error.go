@@ -27,10 +27,12 @@ type Error struct {
 	cause error
 }
 
+func isMistake(d *kediv1.Diagnostic) bool { return d.Severity == kediv1.Diagnostic_SEVERITY_ERROR }
+
 func (e *Error) Error() string {
 	var mistakes []string
 	for _, d := range e.Diagnostics {
-		if !d.Warning {
+		if isMistake(d) {
 			mistakes = append(mistakes, d.Rendered)
 		}
 	}

@@ -18,39 +18,36 @@ type Compiled struct {
 	Python *kediv1.Position
 	// Signatures lists what an [Input] may name as its Query.
 	Signatures []*kediv1.Signature
-	// Explanation is set only by [Client.Explain].
+	// Explanation is set only if [CompileOptions] ask for it.
 	Explanation *kediv1.Explanation
 }
 
+// CompileOptions ask [Client.Compile] for more than its checks. Nil asks for nothing more.
+type CompileOptions struct {
+	// Explain asks what the model calls of a run may do. It points to the run's Query, as in an [Input].
+	Explain *string
+	// Model asks for warnings of what each call's model cannot enforce, or will refuse. It points
+	// to the run's Model, as in an [Input].
+	Model *string
+}
+
 // Compile checks a program, and runs nothing in it. Mistakes come as an [*Error] with Diagnostics.
-func (c *Client) Compile(ctx context.Context, program *Program) (*Compiled, error) {
-	return c.compile(ctx, program, &kediv1.CompileRequest{})
-}
-
-// Explain is Compile that also tells what the model calls of a run may do. The query is as in an [Input].
-func (c *Client) Explain(ctx context.Context, program *Program, query string) (*Compiled, error) {
-	return c.compile(ctx, program, &kediv1.CompileRequest{Explain: &query})
-}
-
-// CompileFor is Compile that also warns of what each call's model cannot enforce, or will refuse.
-// The model is as in an [Input].
-func (c *Client) CompileFor(ctx context.Context, program *Program, model string) (*Compiled, error) {
-	return c.compile(ctx, program, &kediv1.CompileRequest{Model: &model})
-}
-
-func (c *Client) compile(ctx context.Context, program *Program, request *kediv1.CompileRequest) (*Compiled, error) {
+func (c *Client) Compile(ctx context.Context, program *Program, options *CompileOptions) (*Compiled, error) {
 	defined, err := define(program)
 	if err != nil {
 		return nil, err
 	}
-	request.Program = defined.program
+	request := &kediv1.CompileRequest{Program: defined.program}
+	if options != nil {
+		request.Explain, request.Model = options.Explain, options.Model
+	}
 	response, err := c.programs.Compile(ctx, request, callOptions...)
 	if err != nil {
 		return nil, statusError(err)
 	}
 	if !response.Ok {
 		failure := &kediv1.Failure{Code: int32(codes.InvalidArgument), Reason: "INVALID_PROGRAM", Diagnostics: response.Diagnostics}
-		if i := slices.IndexFunc(failure.Diagnostics, func(d *kediv1.Diagnostic) bool { return !d.Warning }); i >= 0 {
+		if i := slices.IndexFunc(failure.Diagnostics, isMistake); i >= 0 {
 			first := failure.Diagnostics[i]
 			failure.Message, failure.Position, failure.SourceLine = first.Message, first.Position, first.SourceLine
 		}

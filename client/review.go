@@ -78,7 +78,7 @@ func (c *Client) decide(ctx context.Context, name string, d *kediv1.ApprovalDeci
 			if whole, err := c.GetApproval(ctx, name); err == nil {
 				approval = whole
 			}
-			e.Message = name + " was already " + Verdict(approval)
+			e.Message = alreadyDecided(name, approval)
 			return nil, &DecidedError{Approval: approval, err: e}
 		}
 	}
@@ -96,16 +96,15 @@ func (e *DecidedError) Error() string { return e.err.Error() }
 
 func (e *DecidedError) Unwrap() error { return e.err }
 
-// Verdict says what became of an approval, as in "denied by ada: too dear".
-func Verdict(approval *kediv1.Approval) string {
-	verdict := strings.ToLower(strings.TrimPrefix(approval.State.String(), "STATE_"))
+func alreadyDecided(name string, approval *kediv1.Approval) string {
+	message := name + " was already " + strings.ToLower(strings.TrimPrefix(approval.State.String(), "STATE_"))
 	if approval.Decider != "" {
-		verdict += " by " + approval.Decider
+		message += " by " + approval.Decider
 	}
 	if approval.Reason != "" {
-		verdict += ": " + approval.Reason
+		message += ": " + approval.Reason
 	}
-	return verdict
+	return message
 }
 
 // A Reviewer decides the approval requests of other callers' runs.

@@ -41,8 +41,8 @@ func TestReviewOverARestart(t *testing.T) {
 	d.Restart(t)
 	pause <- struct{}{}
 	must(t, <-ended)
-	if verdict := client.Verdict(<-closed); verdict != "edited by ada: half is fair" || asked.Load() != 2 {
-		t.Errorf("got %q after %d questions", verdict, asked.Load())
+	if a := <-closed; a.State != kediv1.Approval_STATE_EDITED || a.Decider != "ada" || a.Reason != "half is fair" || asked.Load() != 2 {
+		t.Errorf("got %v after %d questions", a, asked.Load())
 	}
 	stop()
 	must(t, <-reviewing)

@@ -248,12 +248,27 @@ func TestDeadline(t *testing.T) {
 func TestMistakes(t *testing.T) {
 	c := dial(t)
 	program := &client.Program{Entry: "a.kedi", Files: map[string][]byte{"a.kedi": []byte("> show: <one>\n= <two>\n")}}
-	_, compileErr := c.Compile(t.Context(), program)
+	_, compileErr := c.Compile(t.Context(), program, nil)
 	for _, err := range []error{compileErr, c.Run(t.Context(), program, client.Input{}, nil)} {
 		e := wantFailure(t, err, "INVALID_PROGRAM", "a.kedi:2:4")
 		if len(e.Diagnostics) != 2 || e.Position.GetLine() != 1 || !strings.Contains(e.Message, "one") {
 			t.Errorf("got %v", e)
 		}
+	}
+}
+
+func TestCompileOptionsCombine(t *testing.T) {
+	c := dial(t)
+	program := &client.Program{Entry: "a.kedi", Files: map[string][]byte{"a.kedi": []byte("[facts: dict[str, Any]] << Tell me.\n")}}
+	plain, err := c.Compile(t.Context(), program, nil)
+	must(t, err)
+	if len(plain.Warnings) > 0 || plain.Explanation != nil {
+		t.Errorf("with no options, got %+v", plain)
+	}
+	both, err := c.Compile(t.Context(), program, &client.CompileOptions{Explain: new(""), Model: new("openai:gpt-5")})
+	must(t, err)
+	if len(both.Warnings) != 1 || both.Warnings[0].Severity != kediv1.Diagnostic_SEVERITY_WARNING || len(both.Explanation.GetCalls()) != 1 {
+		t.Errorf("with both, got %+v", both)
 	}
 }
 

@@ -15,8 +15,8 @@ type Rule struct {
 	Verdict Verdict
 	// Decider is the condition that whoever answers must meet, as the operator wrote it. Empty is none.
 	Decider string
-	// Expires is how long its ask stays open, or zero for the run's own time.
-	Expires time.Duration
+	// ApprovalTimeout is how long its ask stays open, or zero for the run's own time.
+	ApprovalTimeout time.Duration
 	// Problem says why the rule denies, if it was not written to. It quotes no arguments.
 	Problem string
 }

@@ -18,7 +18,7 @@ description = "Finance approves a refund of over $500."
 when = "tool == 'refund_order' && arguments.cents > 50000"
 verdict = "ask"
 decider = "'finance' in decider.groups"
-expires = "4h"
+approval_timeout = "4h"
 `
 
 // TestInABrowser sets the stage for browser.test.cjs. `make test-console` installs what that needs.

@@ -27,7 +27,7 @@ type Config struct {
 	Model    string            `help:"Model for programs that name none." placeholder:"PROVIDER:NAME"`
 	Models   string            `help:"TOML file of providers, aliases and the models that are permitted." placeholder:"FILE"`
 	Scripts  map[string]string `name:"script" help:"Offer the replies in a file as the model scripted:NAME." placeholder:"NAME=PATH"`
-	Parallel Parallel          `default:"on" help:"Model calls of one run at once: a number above 1, on (${parallel}) or off."`
+	Parallel Parallel          `default:"on" help:"Model calls of one run at once: a number, on (${parallel}) or off."`
 	LogLevel zapcore.Level     `default:"info" help:"Least level to log: debug, info, warn or error."`
 	Drain    time.Duration     `default:"25s" help:"How long ephemeral runs and model requests may take to finish once the daemon is told to stop."`
 	Version  kong.VersionFlag  `env:"-" help:"Print the version."`
@@ -236,12 +236,12 @@ func (b Bytes) String() string {
 // Parallel is how many model calls of one run may be under way at once.
 type Parallel int
 
-// UnmarshalText reads a switch or a number. As with Kedi itself, 1 means on and not one.
+// UnmarshalText reads a switch or a number.
 func (p *Parallel) UnmarshalText(text []byte) error {
 	word := strings.ToLower(strings.TrimSpace(string(text)))
 	n, err := strconv.Atoi(word)
 	switch {
-	case word == "" || word == "true" || word == "yes" || word == "on" || err == nil && n == 1:
+	case word == "" || word == "true" || word == "yes" || word == "on":
 		*p = engine.DefaultParallel
 	case word == "false" || word == "no" || word == "off" || err == nil && n <= 0:
 		*p = 1

@@ -53,8 +53,8 @@ func TestAFlagOverridesItsVariable(t *testing.T) {
 
 func TestParallelIsASwitchOrANumber(t *testing.T) {
 	for want, words := range map[Parallel][]string{
-		1:                      {"0", "false", "no", "off", "OFF", "-3"},
-		engine.DefaultParallel: {"", "1", "true", "yes", "on"},
+		1:                      {"1", "0", "false", "no", "off", "OFF", "-3"},
+		engine.DefaultParallel: {"", "true", "yes", "on"},
 		3:                      {"3", " 3 "},
 	} {
 		for _, word := range words {
@@ -62,6 +62,24 @@ func TestParallelIsASwitchOrANumber(t *testing.T) {
 			if got := mustParse(t).Parallel; got != want {
 				t.Errorf("%q gives %d, want %d", word, got, want)
 			}
+		}
+	}
+}
+
+func TestALocalDaemonReadsParallelAsTheLanguageDoes(t *testing.T) {
+	for word, want := range map[string]Parallel{"1": engine.DefaultParallel, "": engine.DefaultParallel, "0": 1, "2": 2} {
+		t.Setenv("KEDI_PARALLEL", word)
+		if c, err := localConfig(t.TempDir()); err != nil || c.Parallel != want {
+			t.Errorf("%q gives %d, %v; want %d", word, c.Parallel, err, want)
+		}
+	}
+}
+
+func TestTheSandboxIsASwitchLikeTheOthers(t *testing.T) {
+	for word, want := range map[string]bool{"on": true, "YES": true, "true": true, "off": false, "no": false, "0": false} {
+		t.Setenv("KEDI_SANDBOX", word)
+		if c, err := localConfig(t.TempDir()); err != nil || c.UnsafePython == want {
+			t.Errorf("%q gives unsafe Python: %t, %v", word, c.UnsafePython, err)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
+	"strings"
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -76,17 +76,21 @@ func (l *Local) Close() error {
 }
 
 func localConfig(dir string) (Config, error) {
-	sandbox, err := strconv.ParseBool(cmp.Or(os.Getenv("KEDI_SANDBOX"), "0"))
+	sandbox, err := Sandboxed()
 	if err != nil {
-		return Config{}, errors.New("KEDI_SANDBOX must be 1 or 0")
+		return Config{}, err
 	}
 	var python worker.Config // The user's own Python has only the limits that the user sets.
 	if sandbox {
 		python = worker.Defaults()
 		python.Warm = 0
 	}
+	var args []string
+	if strings.TrimSpace(os.Getenv("KEDI_PARALLEL")) == "1" { // The language defines that as on, and not as one.
+		args = []string{"--parallel=on"}
+	}
 	// The reader may be a pager, which waits for a person.
-	config, err := parse(nil, python, math.MaxInt64)
+	config, err := parse(args, python, math.MaxInt64)
 	if err != nil {
 		return Config{}, err
 	}
@@ -98,6 +102,15 @@ func localConfig(dir string) (Config, error) {
 	}
 	config.user, err = CurrentUser()
 	return config, err
+}
+
+// Sandboxed reports whether KEDI_SANDBOX asks a [Local] to confine its program.
+func Sandboxed() (bool, error) {
+	on, err := parseSwitch(os.Getenv("KEDI_SANDBOX"))
+	if err != nil {
+		return false, fmt.Errorf("KEDI_SANDBOX: %w", err)
+	}
+	return on, nil
 }
 
 // CurrentUser reads from the environment where the user's files are, and how far programs may reach.

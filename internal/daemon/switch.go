@@ -19,13 +19,18 @@ func (switches) Decode(ctx *kong.DecodeContext, target reflect.Value) error {
 	if ctx.Scan.Peek().Type == kong.FlagValueToken {
 		word = fmt.Sprint(ctx.Scan.Pop().Value)
 	}
+	on, err := parseSwitch(word)
+	target.SetBool(on)
+	return err
+}
+
+func parseSwitch(word string) (bool, error) {
 	switch strings.ToLower(word) {
 	case "1", "true", "yes", "on":
-		target.SetBool(true)
+		return true, nil
 	case "", "0", "false", "no", "off":
-		target.SetBool(false)
+		return false, nil
 	default:
-		return fmt.Errorf("%q is not true or false", word)
+		return false, fmt.Errorf("%q is not true or false", word)
 	}
-	return nil
 }

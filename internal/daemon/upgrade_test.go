@@ -138,7 +138,7 @@ func (s *shop) finishRuns() {
 	s.equal(s.refunds, []int{450, 42})
 
 	// The toolset is known while it has no host, and the program by its name.
-	_, err = s.Compile(s.ctx, s.program(`= <stock()>`))
+	_, err = s.Compile(s.ctx, s.program(`= <stock()>`), nil)
 	succeed(s.t, err)
 	s.model.Add(modeltest.Turn{When: "Refund A-17.", Text: "Not again."})
 	succeed(s.t, s.Run(s.ctx, &client.Program{Stored: "refunds@1"}, client.Input{}, nil))

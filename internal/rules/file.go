@@ -28,9 +28,10 @@ type approvalEntry struct {
 }
 
 type callEntry struct {
-	Description            string
-	When, Decider, Expires *string
-	Verdict                string
+	Description     string
+	When, Decider   *string
+	Verdict         string
+	ApprovalTimeout *string `toml:"approval_timeout"`
 }
 
 type toolsetEntry struct {
@@ -38,7 +39,7 @@ type toolsetEntry struct {
 	Host, Call  *string
 }
 
-var keys = []string{"default", "call", "approval", "toolset", "description", "when", "verdict", "decider", "expires", "host"}
+var keys = []string{"default", "call", "approval", "toolset", "description", "when", "verdict", "decider", "approval_timeout", "host"}
 
 // Load reads and compiles the rules in a TOML file. Its error lists every rule that has a mistake.
 func Load(path string) (*Set, error) {
@@ -90,11 +91,11 @@ func (e callEntry) rule(name string) (rule, error) {
 	case err != nil:
 	case r.Verdict.UnmarshalText([]byte(e.Verdict)) != nil:
 		err = fmt.Errorf("verdict: it is allow, ask or deny, not %q", e.Verdict)
-	case r.Verdict != approval.Ask && (e.Decider != nil || e.Expires != nil):
-		err = errors.New(`has a decider or expires, which need verdict = "ask"`)
-	case e.Expires != nil:
-		if r.Expires, err = time.ParseDuration(*e.Expires); err != nil || r.Expires <= 0 {
-			err = fmt.Errorf(`expires: it is a time above zero, such as "30m" or "48h", not %q`, *e.Expires)
+	case r.Verdict != approval.Ask && (e.Decider != nil || e.ApprovalTimeout != nil):
+		err = errors.New(`has a decider or an approval_timeout, which need verdict = "ask"`)
+	case e.ApprovalTimeout != nil:
+		if r.ApprovalTimeout, err = time.ParseDuration(*e.ApprovalTimeout); err != nil || r.ApprovalTimeout <= 0 {
+			err = fmt.Errorf(`approval_timeout: it is a time above zero, such as "30m" or "48h", not %q`, *e.ApprovalTimeout)
 		}
 	}
 	if r.Verdict == approval.Ask {

@@ -81,8 +81,8 @@ func (r *Run) askApproval(p *pending, request effect.Approval) {
 func (r *Run) due(request *effect.Approval) time.Time {
 	timeout := r.spec.ApprovalTimeout
 	for _, rule := range request.Request.Rules {
-		if rule.Expires > 0 && (timeout == 0 || rule.Expires < timeout) {
-			timeout = rule.Expires
+		if rule.ApprovalTimeout > 0 && (timeout == 0 || rule.ApprovalTimeout < timeout) {
+			timeout = rule.ApprovalTimeout
 		}
 	}
 	return time.Now().Add(cmp.Or(timeout, defaultApprovalTimeout))

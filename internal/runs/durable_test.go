@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kedid/kedid/internal/approval"
 	"github.com/kedid/kedid/internal/engine/effect"
@@ -310,8 +311,10 @@ func TestAConversationOutlivesModelsAndTools(t *testing.T) {
 		t.Error(diff)
 	}
 	turns := must(r.store.Conversation(t.Context(), "chat")).Turns
-	if got := string(must(ReadTurn(turns[len(turns)-1]))); len(turns) != 2 || got != `[{"role":"user","text":"Two."},{"role":"assistant","text":"from b"}]` {
-		t.Errorf("the last of %d turns is %s", len(turns), got)
+	want = []model.Message{{Role: model.User, Text: "Two."}, {Role: model.Assistant, Text: "from b"}}
+	last := must(ReadTurn(turns[len(turns)-1]))
+	if diff := cmp.Diff(want, last, cmpopts.IgnoreFields(model.Message{}, "Native")); len(turns) != 2 || diff != "" {
+		t.Errorf("the last of %d turns: %s", len(turns), diff)
 	}
 }
 

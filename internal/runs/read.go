@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/model"
 	"github.com/kedid/kedid/internal/store"
 )
 
@@ -56,18 +57,12 @@ func ReadApproval(a store.Approval) (Approval, error) {
 	return request, err
 }
 
-// ReadTurn returns a turn's messages as a JSON array, without what only their provider may see.
-func ReadTurn(t store.Turn) (json.RawMessage, error) {
+// ReadTurn returns a turn's messages.
+func ReadTurn(t store.Turn) ([]model.Message, error) {
 	calls, err := decode[[]turnRecord](t.Payload)
-	if err != nil {
-		return nil, err
-	}
-	messages := []messageRecord{}
+	var messages []model.Message
 	for _, call := range calls {
-		for _, message := range call.Messages {
-			message.Native = nil
-			messages = append(messages, message)
-		}
+		messages = append(messages, call.turn().Messages...)
 	}
-	return json.Marshal(messages)
+	return messages, err
 }

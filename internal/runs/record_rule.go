@@ -22,20 +22,20 @@ func (r rulingRecord) ruling() approval.Ruling {
 }
 
 type ruleRecord struct {
-	Name        string        `json:"name"`
-	Description string        `json:"description,omitempty"`
-	Verdict     policyRecord  `json:"verdict"`
-	Decider     string        `json:"decider,omitempty"`
-	Expires     time.Duration `json:"expires,omitempty"`
-	Problem     string        `json:"problem,omitempty"`
+	Name            string        `json:"name"`
+	Description     string        `json:"description,omitempty"`
+	Verdict         policyRecord  `json:"verdict"`
+	Decider         string        `json:"decider,omitempty"`
+	ApprovalTimeout time.Duration `json:"approval_timeout,omitempty"`
+	Problem         string        `json:"problem,omitempty"`
 }
 
 func recordRule(r approval.Rule) ruleRecord {
-	return ruleRecord{r.Name, r.Description, policyRecord{r.Verdict}, r.Decider, r.Expires, r.Problem}
+	return ruleRecord{r.Name, r.Description, policyRecord{r.Verdict}, r.Decider, r.ApprovalTimeout, r.Problem}
 }
 
 func (r ruleRecord) rule() approval.Rule {
-	return approval.Rule{Name: r.Name, Description: r.Description, Verdict: r.Verdict.Verdict, Decider: r.Decider, Expires: r.Expires, Problem: r.Problem}
+	return approval.Rule{Name: r.Name, Description: r.Description, Verdict: r.Verdict.Verdict, Decider: r.Decider, ApprovalTimeout: r.ApprovalTimeout, Problem: r.Problem}
 }
 
 type sourceRecord struct {

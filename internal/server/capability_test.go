@@ -356,7 +356,7 @@ func TestAToolsReasonGoesToTheApproverAlone(t *testing.T) {
 	call := c.tool()
 	c.reply(call, `value: "7"`)
 	c.gives(`"done"`)
-	wantEqual(t, []string{hook.Arguments, request.Arguments, call.Arguments, request.Reason}, []string{"{}", "{}", "{}", "It was paid."})
+	wantEqual(t, []string{hook.Arguments, request.Arguments, call.Arguments, request.ModelReason}, []string{"{}", "{}", "{}", "It was paid."})
 }
 
 func TestCompileExplainsACapabilityOnlyIfAsked(t *testing.T) {

@@ -133,7 +133,7 @@ func TestADurableInvokeWaitsForAnOperatorsAsk(t *testing.T) {
 }
 
 func TestARequestEndsAtTheShortestTimeThatItIsGiven(t *testing.T) {
-	o := newOffice(t, overFiveHundred+"expires = '720h'\n[call.now]\nwhen = 'arguments.n == 501'\nverdict = 'ask'\nexpires = '1ms'")
+	o := newOffice(t, overFiveHundred+"approval_timeout = '720h'\n[call.now]\nwhen = 'arguments.n == 501'\nverdict = 'ask'\napproval_timeout = '1ms'")
 	ada := newWorldWith(t, o.flags()).with(o.As("ada"))
 	for start, want := range map[string]time.Duration{"": 720 * time.Hour, "approval_timeout { seconds: 7200 }": 2 * time.Hour} {
 		request := ada.run(query(t, payNineHundred, tool(""), start)).waitsForOthers()

@@ -142,7 +142,7 @@ func defineTool(t *kediv1.Tool) define.Tool {
 		Name:        t.Name,
 		Description: t.Description,
 		Parameters:  each(t.Parameters, defineField),
-		Schema:      optionalJSON(t.JsonSchema),
+		Schema:      optionalJSON(t.ParametersSchema),
 		Returns:     t.Returns,
 		Risk:        risks[t.Risk],
 		Approval:    definePolicy(t.Approval),

@@ -284,13 +284,34 @@ func TestAConversationTakesOneTurnAtATime(t *testing.T) {
 	w[1].run(say("Who am I?")).gives(`"Ada."`)
 
 	kept := must(get())(t)
-	if kept.OpenRun != "" || kept.TurnCount != 2 || kept.Turns[0].Run != first || !strings.Contains(kept.Turns[1].Messages, "Who am I?") {
+	if kept.OpenRun != "" || kept.TurnCount != 2 || kept.Turns[0].Run != first || !strings.Contains(kept.Turns[1].Messages[0].Text, "Who am I?") {
 		t.Errorf("the conversation is %v", kept)
 	}
 	if err := remove(); err != nil {
 		t.Fatal(err)
 	}
 	wantStatus(t, errorOf(get()), codes.NotFound, "NOT_FOUND")
+}
+
+func TestATurnHasItsToolCallsAndTheirResults(t *testing.T) {
+	w := newWorld(t, calls("t", `{"n":2}`, "t", `{"n":`), done())
+	c := w.run(query(t, "> use: t\n[reply] << Count.\n= <reply>", tool(readOnly), `conversation: "conversations/c"`))
+	c.reply(c.tool(), `value: "7"`)
+	c.gives(`"done"`)
+
+	got := must(w.runs().GetConversation(w.context(), &kediv1.GetConversationRequest{Name: "conversations/c"}))(t).Turns[0]
+	if len(got.Messages) != 4 || len(got.Messages[1].ToolCalls) != 2 || len(got.Messages[2].ToolResults) != 2 {
+		t.Fatalf("the turn is %v", got)
+	}
+	asked, correction := got.Messages[1].ToolCalls, got.Messages[2].ToolResults[1].Text
+	if asked[0].Id == asked[1].Id || !strings.Contains(correction, "JSON") {
+		t.Errorf("the turn is %v", got)
+	}
+	wantEqual(t, got, message[kediv1.Turn](t, fmt.Sprintf(`run: %q
+		messages { role: ROLE_USER text: "Count." }
+		messages { role: ROLE_ASSISTANT tool_calls { id: %[2]q tool: "t" arguments: '{"n":2}' } tool_calls { id: %[3]q tool: "t" arguments: '{"n":' } }
+		messages { role: ROLE_TOOLS tool_results { id: %[2]q tool: "t" text: "7" } tool_results { id: %[3]q tool: "t" text: %[4]q failed: true } }
+		messages { role: ROLE_ASSISTANT text: "done" }`, c.name(), asked[0].Id, asked[1].Id, correction)))
 }
 
 func TestRunsGoOnWhenTheDatabaseIsBack(t *testing.T) {

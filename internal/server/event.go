@@ -26,7 +26,7 @@ var (
 	}
 	wireCallStates = map[effect.CallState]kediv1.CallStatus_State{
 		effect.CallStarted:   kediv1.CallStatus_STATE_STARTED,
-		effect.CallCompleted: kediv1.CallStatus_STATE_COMPLETED,
+		effect.CallSucceeded: kediv1.CallStatus_STATE_SUCCEEDED,
 		effect.CallFailed:    kediv1.CallStatus_STATE_FAILED,
 		effect.CallCancelled: kediv1.CallStatus_STATE_CANCELLED,
 	}
@@ -145,7 +145,7 @@ func (o *origin) approvalRequest(a runs.Approval) *kediv1.ApprovalRequest {
 		Description:      text(a.Request.Description),
 		Arguments:        text(a.Request.Arguments),
 		Risk:             wireRisks[a.Request.Risk],
-		Reason:           text(a.Request.Reason),
+		ModelReason:      text(a.Request.Reason),
 		Agent:            text(a.Request.Agent),
 		ParametersSchema: text(a.Parameters),
 		EditError:        clip(a.EditError, messageBytes),

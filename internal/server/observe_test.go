@@ -102,11 +102,11 @@ var approvedCall = []string{
 }
 
 var approvedCallMetrics = map[string]float64{
-	`kedid_runs_ended_total{outcome="succeeded",reason="",tenant="default"}`:               1,
-	`kedid_model_requests_total{model="openai-chat:scripted",result="OK"}`:                 2,
-	`kedid_model_tokens_total{model="openai-chat:scripted",tenant="default",type="input"}`: 2 * modeltest.InputTokens,
-	`kedid_tool_calls_total{result="OK",tool="t"}`:                                         1,
-	`kedid_approval_wait_seconds_count{verdict="allowed"}`:                                 1,
+	`kedid_runs_ended_total{outcome="succeeded",reason="",tenant="default"}`:                 1,
+	`kedid_model_requests_total{model="openai-chat:scripted",outcome="succeeded",reason=""}`: 2,
+	`kedid_model_tokens_total{model="openai-chat:scripted",tenant="default",type="input"}`:   2 * modeltest.InputTokens,
+	`kedid_tool_calls_total{outcome="succeeded",reason="",tool="t"}`:                         1,
+	`kedid_approval_wait_seconds_count{outcome="allowed"}`:                                   1,
 	`kedid_runs_active`: 0,
 }
 
@@ -127,7 +127,7 @@ func TestAnEphemeralRunIsTracedFromItsCallerToItsTool(t *testing.T) {
 	wantEqual(t, call.TraceContext, map[string]string{"traceparent": "00-" + callersTrace + "-" + spans["execute_tool t"].ID + "-01", "tracestate": "shop=1"})
 	wantAttributes(t, spans["chat scripted"], "service.name", "agents", "kedi.run", c.name(), "gen_ai.operation.name", "chat",
 		"gen_ai.provider.name", "openai", "gen_ai.request.model", "scripted", "gen_ai.usage.input_tokens", "10", "gen_ai.usage.output_tokens", "5")
-	wantAttributes(t, spans["approve t"], "kedi.verdict", "allowed")
+	wantAttributes(t, spans["approve t"], "kedi.outcome", "allowed")
 	line := w.Log.FilterFieldKey("run").All()[0].ContextMap()
 	wantEqual(t, []any{line["run"], line["tenant"], line["caller"], line["trace"]}, []any{c.name(), "default", "anonymous", callersTrace})
 }
@@ -176,7 +176,7 @@ func TestARunThatIsCancelledEndsItsSpans(t *testing.T) {
 			}
 			c.say("cancel {}", "")
 			c.fails(codes.Canceled, "CANCELLED")
-			wantMetrics(map[string]float64{`kedid_approval_wait_seconds_count{verdict="withdrawn"}`: 1}, w)
+			wantMetrics(map[string]float64{`kedid_approval_wait_seconds_count{outcome="withdrawn"}`: 1}, w)
 			wantSpans(collector, []string{
 				" > invoke_workflow q CANCELLED",
 				"invoke_workflow q > invoke_agent",

@@ -4,11 +4,13 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
 	"github.com/kedid/kedid/internal/engine/diag"
 	"github.com/kedid/kedid/internal/engine/effect"
+	"github.com/kedid/kedid/internal/engine/model"
 	"github.com/kedid/kedid/internal/runs"
 	"github.com/kedid/kedid/internal/store"
 )
@@ -119,13 +121,33 @@ func conversationMessage(c store.Conversation) (*kediv1.Conversation, error) {
 		if err != nil {
 			return nil, err
 		}
-		if room -= len(messages) + statusNameBytes; room < 0 {
+		added := &kediv1.Turn{Run: runNames.name(turn.Run), Messages: each(messages, turnMessage)}
+		if room -= proto.Size(added); room < 0 {
 			break
 		}
-		m.Turns = append(m.Turns, &kediv1.Turn{Run: runNames.name(turn.Run), Messages: text(messages)})
+		m.Turns = append(m.Turns, added)
 	}
 	slices.Reverse(m.Turns)
 	return m, nil
+}
+
+var wireRoles = map[model.Role]kediv1.Turn_Role{
+	model.User:      kediv1.Turn_ROLE_USER,
+	model.Assistant: kediv1.Turn_ROLE_ASSISTANT,
+	model.Tools:     kediv1.Turn_ROLE_TOOLS,
+}
+
+func turnMessage(m model.Message) *kediv1.Turn_Message {
+	return &kediv1.Turn_Message{
+		Role: wireRoles[m.Role],
+		Text: text(m.Text),
+		ToolCalls: each(m.Calls, func(c model.ToolCall) *kediv1.Turn_ToolCall {
+			return &kediv1.Turn_ToolCall{Id: text(c.ID), Tool: text(c.Name), Arguments: text(c.Arguments)}
+		}),
+		ToolResults: each(m.Results, func(r model.ToolResult) *kediv1.Turn_ToolResult {
+			return &kediv1.Turn_ToolResult{Id: text(r.CallID), Tool: text(r.Name), Text: text(r.Text), Failed: r.Failed}
+		}),
+	}
 }
 
 func approvalMessage(a store.Approval) (*kediv1.Approval, error) {

@@ -42,12 +42,16 @@ func position(p diag.Pos) *kediv1.Position {
 func diagnostics(list diag.List) []*kediv1.Diagnostic {
 	return each(list, func(d diag.Diagnostic) *kediv1.Diagnostic {
 		d.File, d.Message = clip(d.File, lineBytes), clip(d.Message, lineBytes)
+		severity := kediv1.Diagnostic_SEVERITY_ERROR
+		if d.Warning {
+			severity = kediv1.Diagnostic_SEVERITY_WARNING
+		}
 		return &kediv1.Diagnostic{
 			Position:   position(d.Pos),
 			Code:       d.Code,
 			Message:    d.Message,
 			SourceLine: clip(d.Source, lineBytes),
-			Warning:    d.Warning,
+			Severity:   severity,
 			Rendered:   text(d.String()),
 		}
 	})

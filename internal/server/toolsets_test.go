@@ -58,7 +58,7 @@ func TestAProgramCannotLowerOrReshapeAToolsetsTool(t *testing.T) {
 	c := w.run(query(t, "> approval: allow\n"+callT, shared(readOnly+allow), ""))
 	wantEqual(t, c.approval().Risk, kediv1.Risk_RISK_SENSITIVE)
 
-	for _, fields := range []string{"idempotent: true", `parameters { name: "x" }`, `returns: "int"`, `json_schema: "{}"`} {
+	for _, fields := range []string{"idempotent: true", `parameters { name: "x" }`, `returns: "int"`, `parameters_schema: "{}"`} {
 		w.run(query(t, callT, shared(fields), "")).fails(codes.InvalidArgument, "INVALID_REQUEST", "host defines")
 	}
 	w.run(query(t, "= x", `tools { name: "u" toolset: "toolsets/shop" }`, "")).fails(codes.InvalidArgument, "INVALID_PROGRAM", `no tool "u"`)

@@ -91,15 +91,25 @@ func unpack(b []byte, group int) ([][]byte, error) {
 	return items, nil
 }
 
+// unpackRecord undoes pack, for a record of at least n fields. A later release may have added more,
+// which are passed over so that it can be rolled back.
+func unpackRecord(b []byte, n int) ([][]byte, error) {
+	fields, err := unpack(b, 1)
+	if err != nil || len(fields) < n {
+		return nil, errDamaged
+	}
+	return fields, nil
+}
+
 // packCaller keeps all of an identity but when its credentials expire, which a run outlasts.
 func packCaller(c identity.Identity) []byte {
 	return pack(c.Tenant, c.Name, string(pack(c.Roles...)), string(pack(c.Groups...)), strconv.FormatBool(c.Anonymous))
 }
 
 func unpackCaller(b []byte) (identity.Identity, error) {
-	fields, err := unpack(b, 5)
-	if err != nil || len(fields) == 0 {
-		return identity.Identity{}, errDamaged
+	fields, err := unpackRecord(b, 5)
+	if err != nil {
+		return identity.Identity{}, err
 	}
 	roles, rolesErr := unpackTexts[identity.Role](fields[2])
 	groups, groupsErr := unpackTexts[string](fields[3])
@@ -194,8 +204,11 @@ func fromColumn(dest any) any {
 		return scanAs(func(b []byte) (err error) { *d, err = unpackCaller(b); return err })
 	case **Cancel:
 		return scanAs(func(b []byte) error {
-			fields, err := unpack(b, 2)
-			if *d = nil; len(fields) > 0 {
+			if *d = nil; len(b) == 0 {
+				return nil
+			}
+			fields, err := unpackRecord(b, 2)
+			if err == nil {
 				*d = &Cancel{Who: string(fields[0]), Reason: string(fields[1])}
 			}
 			return err

@@ -23,7 +23,7 @@ const (
 	attemptKey   = attribute.Key("kedi.attempt")
 	toolsetKey   = attribute.Key("kedi.toolset")
 	riskKey      = attribute.Key("kedi.risk")
-	verdictKey   = attribute.Key("kedi.verdict")
+	outcomeKey   = attribute.Key("kedi.outcome")
 	argumentsKey = attribute.Key("kedi.arguments")
 	resultKey    = attribute.Key("kedi.result")
 	// These are not gen_ai.usage, or what adds that up over a trace would count each token twice.

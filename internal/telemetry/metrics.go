@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"cmp"
 	"net/http"
 	"time"
 
@@ -57,15 +56,15 @@ func NewMetrics(version string) *Metrics {
 		runs:         counter("kedid_runs_ended_total", "Runs that have ended.", "tenant", "outcome", "reason"),
 		runTime:      histogram("kedid_run_duration_seconds", "Time from a run's start to its end, with all its waits.", workTimes, "outcome"),
 		stalls:       counter("kedid_runs_stalled_total", "Times that a run has stalled.", "tenant"),
-		requests:     counter("kedid_model_requests_total", "Requests to models, with each retry counted.", "model", "result"),
+		requests:     counter("kedid_model_requests_total", "Requests to models, with each retry counted.", "model", "outcome", "reason"),
 		requestTime:  histogram("kedid_model_request_duration_seconds", "Time of a request, with its wait for the provider's concurrency.", workTimes, "model"),
 		tokens:       counter("kedid_model_tokens_total", "Tokens as providers report them. Input includes cached.", "tenant", "model", "type"),
-		toolCalls:    counter("kedid_tool_calls_total", "Attempts at calls of clients' and MCP tools.", "tool", "result"),
+		toolCalls:    counter("kedid_tool_calls_total", "Attempts at calls of clients' and MCP tools.", "tool", "outcome", "reason"),
 		toolTime:     histogram("kedid_tool_call_duration_seconds", "Time of such an attempt.", workTimes, "tool"),
 		forbidden:    counter("kedid_tool_calls_forbidden_total", "Calls that the operator's rules have denied.", "tenant"),
-		approvalAge:  histogram("kedid_approval_wait_seconds", "Time from an approval request to its end.", humanTimes, "verdict"),
-		commitTime:   histogram("kedid_store_commit_duration_seconds", "Time of a transaction that writes.", machineTimes, "result"),
-		commitWrites: counter("kedid_store_writes_total", "Writes in those transactions.", "result"),
+		approvalAge:  histogram("kedid_approval_wait_seconds", "Time from an approval request to its end.", humanTimes, "outcome"),
+		commitTime:   histogram("kedid_store_commit_duration_seconds", "Time of a transaction that writes.", machineTimes, "outcome"),
+		commitWrites: counter("kedid_store_writes_total", "Writes in those transactions.", "outcome"),
 	}
 }
 
@@ -106,12 +105,9 @@ func (m *Metrics) Committed(writes int, took time.Duration, err error) {
 	if m == nil {
 		return
 	}
-	result := "OK"
-	if err != nil {
-		result = "FAILED"
-	}
-	m.commitTime.WithLabelValues(result).Observe(took.Seconds())
-	m.commitWrites.WithLabelValues(result).Add(float64(writes))
+	outcome := Outcome(err)
+	m.commitTime.WithLabelValues(outcome).Observe(took.Seconds())
+	m.commitWrites.WithLabelValues(outcome).Add(float64(writes))
 }
 
 func (m *Metrics) runEnded(tenant string, took time.Duration, err error) {
@@ -131,7 +127,7 @@ func (m *Metrics) modelRequest(tenant, provider, name string, took time.Duration
 		label = m.models.known
 	}
 	name = label(provider + ":" + name)
-	m.requests.WithLabelValues(name, result(err)).Inc()
+	m.requests.WithLabelValues(name, Outcome(err), Reason(err)).Inc()
 	m.requestTime.WithLabelValues(name).Observe(took.Seconds())
 	spend := func(kind string, n int64) {
 		if n > 0 {
@@ -146,15 +142,13 @@ func (m *Metrics) modelRequest(tenant, provider, name string, took time.Duration
 func (m *Metrics) toolCall(tool string, took time.Duration, err error) {
 	if m != nil {
 		tool = m.tools.label(tool)
-		m.toolCalls.WithLabelValues(tool, result(err)).Inc()
+		m.toolCalls.WithLabelValues(tool, Outcome(err), Reason(err)).Inc()
 		m.toolTime.WithLabelValues(tool).Observe(took.Seconds())
 	}
 }
 
-func (m *Metrics) approval(verdict string, took time.Duration) {
+func (m *Metrics) approval(outcome string, took time.Duration) {
 	if m != nil {
-		m.approvalAge.WithLabelValues(verdict).Observe(took.Seconds())
+		m.approvalAge.WithLabelValues(outcome).Observe(took.Seconds())
 	}
 }
-
-func result(err error) string { return cmp.Or(Reason(err), "OK") }

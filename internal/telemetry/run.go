@@ -148,12 +148,12 @@ func (r *Run) Effect(e effect.Effect, start time.Time, c effect.Completion) Repo
 			s = r.toolCall(e, request, start, c)
 		}
 	case *effect.Approval:
-		verdict := verdictOf(c)
-		count = func() { r.config.Metrics.approval(verdict, took) }
+		outcome := approvalOutcome(c)
+		count = func() { r.config.Metrics.approval(outcome, took) }
 		if r.traced {
 			s = r.ownSpan("approve", request.Request.Tool, e.Call, start, e.Pos)
 			s.addName(semconv.GenAIToolNameKey, request.Request.Tool)
-			s.add(verdictKey.String(verdict))
+			s.add(outcomeKey.String(outcome))
 		}
 	case *effect.HookCall:
 		if r.traced {
@@ -186,7 +186,7 @@ func (r *Run) toolCall(e effect.Effect, call *effect.ToolCall, start time.Time, 
 // ErrExpired is, for Effect, an approval that no one has answered in time.
 var ErrExpired = errors.New("expired")
 
-func verdictOf(c effect.Completion) string {
+func approvalOutcome(c effect.Completion) string {
 	switch {
 	case errors.Is(c.Err, ErrExpired):
 		return "expired"
@@ -290,7 +290,7 @@ func Reason(err error) string {
 	}
 }
 
-// Outcome names how a run that returned err has ended.
+// Outcome names how a run, or other work, that returned err has ended.
 func Outcome(err error) string {
 	switch Reason(err) {
 	case "":

@@ -349,7 +349,7 @@ type ApprovalRequest struct {
 	// The risk of this call.
 	Risk Risk `protobuf:"varint,6,opt,name=risk,proto3,enum=kedi.v1.Risk" json:"risk,omitempty"`
 	// Why the model says it wants the call, if it was asked. It authorises nothing.
-	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	ModelReason string `protobuf:"bytes,7,opt,name=model_reason,json=modelReason,proto3" json:"model_reason,omitempty"`
 	// The subagent that makes the call. Empty for the program's own agent.
 	Agent string `protobuf:"bytes,8,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The JSON Schema that an edit must meet.
@@ -450,9 +450,9 @@ func (x *ApprovalRequest) GetRisk() Risk {
 	return Risk_RISK_UNSPECIFIED
 }
 
-func (x *ApprovalRequest) GetReason() string {
+func (x *ApprovalRequest) GetModelReason() string {
 	if x != nil {
-		return x.Reason
+		return x.ModelReason
 	}
 	return ""
 }
@@ -820,7 +820,7 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"ToolsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\xa0\x05\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x0f.kedi.v1.PolicyR\x05value:\x028\x01\"\xab\x05\n" +
 	"\x0fApprovalRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12 \n" +
 	"\ftool_call_id\x18\x02 \x01(\tR\n" +
@@ -828,8 +828,8 @@ const file_kedi_v1_approval_proto_rawDesc = "" +
 	"\x04tool\x18\x03 \x01(\tR\x04tool\x12 \n" +
 	"\vdescription\x18\x04 \x01(\tR\vdescription\x12\x1c\n" +
 	"\targuments\x18\x05 \x01(\tR\targuments\x12!\n" +
-	"\x04risk\x18\x06 \x01(\x0e2\r.kedi.v1.RiskR\x04risk\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\x12\x14\n" +
+	"\x04risk\x18\x06 \x01(\x0e2\r.kedi.v1.RiskR\x04risk\x12!\n" +
+	"\fmodel_reason\x18\a \x01(\tR\vmodelReason\x12\x14\n" +
 	"\x05agent\x18\b \x01(\tR\x05agent\x12+\n" +
 	"\x11parameters_schema\x18\t \x01(\tR\x10parametersSchema\x12\x1d\n" +
 	"\n" +

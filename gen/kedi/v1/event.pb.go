@@ -92,7 +92,7 @@ const (
 	// It has begun.
 	CallStatus_STATE_STARTED CallStatus_State = 1
 	// It has its answer.
-	CallStatus_STATE_COMPLETED CallStatus_State = 2
+	CallStatus_STATE_SUCCEEDED CallStatus_State = 2
 	// It failed.
 	CallStatus_STATE_FAILED CallStatus_State = 3
 	// Nothing waits for it any more.
@@ -104,14 +104,14 @@ var (
 	CallStatus_State_name = map[int32]string{
 		0: "STATE_UNSPECIFIED",
 		1: "STATE_STARTED",
-		2: "STATE_COMPLETED",
+		2: "STATE_SUCCEEDED",
 		3: "STATE_FAILED",
 		4: "STATE_CANCELLED",
 	}
 	CallStatus_State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
 		"STATE_STARTED":     1,
-		"STATE_COMPLETED":   2,
+		"STATE_SUCCEEDED":   2,
 		"STATE_FAILED":      3,
 		"STATE_CANCELLED":   4,
 	}
@@ -1327,7 +1327,7 @@ const file_kedi_v1_event_proto_rawDesc = "" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_STARTED\x10\x01\x12\x13\n" +
-	"\x0fSTATE_COMPLETED\x10\x02\x12\x10\n" +
+	"\x0fSTATE_SUCCEEDED\x10\x02\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x03\x12\x13\n" +
 	"\x0fSTATE_CANCELLED\x10\x04\"V\n" +
 	"\fModelMessage\x12\x17\n" +

@@ -22,6 +22,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// How much a diagnostic matters. Only an error stops the program from running.
+type Diagnostic_Severity int32
+
+const (
+	// Never sent.
+	Diagnostic_SEVERITY_UNSPECIFIED Diagnostic_Severity = 0
+	// The program cannot run.
+	Diagnostic_SEVERITY_ERROR Diagnostic_Severity = 1
+	// A likely mistake.
+	Diagnostic_SEVERITY_WARNING Diagnostic_Severity = 2
+)
+
+// Enum value maps for Diagnostic_Severity.
+var (
+	Diagnostic_Severity_name = map[int32]string{
+		0: "SEVERITY_UNSPECIFIED",
+		1: "SEVERITY_ERROR",
+		2: "SEVERITY_WARNING",
+	}
+	Diagnostic_Severity_value = map[string]int32{
+		"SEVERITY_UNSPECIFIED": 0,
+		"SEVERITY_ERROR":       1,
+		"SEVERITY_WARNING":     2,
+	}
+)
+
+func (x Diagnostic_Severity) Enum() *Diagnostic_Severity {
+	p := new(Diagnostic_Severity)
+	*p = x
+	return p
+}
+
+func (x Diagnostic_Severity) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Diagnostic_Severity) Descriptor() protoreflect.EnumDescriptor {
+	return file_kedi_v1_failure_proto_enumTypes[0].Descriptor()
+}
+
+func (Diagnostic_Severity) Type() protoreflect.EnumType {
+	return &file_kedi_v1_failure_proto_enumTypes[0]
+}
+
+func (x Diagnostic_Severity) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Diagnostic_Severity.Descriptor instead.
+func (Diagnostic_Severity) EnumDescriptor() ([]byte, []int) {
+	return file_kedi_v1_failure_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // A place in a program.
 type Position struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -97,8 +150,8 @@ type Diagnostic struct {
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// The line at `position`, if there is one, up to its first 4 KiB.
 	SourceLine string `protobuf:"bytes,4,opt,name=source_line,json=sourceLine,proto3" json:"source_line,omitempty"`
-	// Marks a likely mistake that does not stop the program from running.
-	Warning bool `protobuf:"varint,5,opt,name=warning,proto3" json:"warning,omitempty"`
+	// How much it matters.
+	Severity Diagnostic_Severity `protobuf:"varint,5,opt,name=severity,proto3,enum=kedi.v1.Diagnostic_Severity" json:"severity,omitempty"`
 	// All the above for a person to read, with a caret under the column.
 	Rendered      string `protobuf:"bytes,6,opt,name=rendered,proto3" json:"rendered,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -163,11 +216,11 @@ func (x *Diagnostic) GetSourceLine() string {
 	return ""
 }
 
-func (x *Diagnostic) GetWarning() bool {
+func (x *Diagnostic) GetSeverity() Diagnostic_Severity {
 	if x != nil {
-		return x.Warning
+		return x.Severity
 	}
-	return false
+	return Diagnostic_SEVERITY_UNSPECIFIED
 }
 
 func (x *Diagnostic) GetRendered() string {
@@ -197,8 +250,10 @@ type Failure struct {
 	Stack []*Frame `protobuf:"bytes,6,rep,name=stack,proto3" json:"stack,omitempty"`
 	// The exception that the failure is or stands for, and then its ancestors. May be empty.
 	Classes []string `protobuf:"bytes,7,rep,name=classes,proto3" json:"classes,omitempty"`
-	// For LIMIT_EXCEEDED and OVERLOADED, the name of the limit's flag, such as "max-steps". For
-	// QUOTA_EXCEEDED, the quota: "rate", "live_runs" or "tokens".
+	// The limit that was passed, if one was. For LIMIT_EXCEEDED and OVERLOADED it is a flag, such as
+	// "max-steps"; a limit that has no flag, such as "max-value-depth"; or a key of the program's
+	// `> budget:`, such as "request_limit". For QUOTA_EXCEEDED it is "rate", "live_runs" or "tokens".
+	// Where a subagent's limit fails the program, it is that flag, such as "max-subagent-time".
 	Limit string `protobuf:"bytes,8,opt,name=limit,proto3" json:"limit,omitempty"`
 	// For INVALID_PROGRAM, the mistakes.
 	Diagnostics []*Diagnostic `protobuf:"bytes,9,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
@@ -463,16 +518,20 @@ const file_kedi_v1_failure_proto_rawDesc = "" +
 	"\bPosition\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\xc0\x01\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\xb0\x02\n" +
 	"\n" +
 	"Diagnostic\x12-\n" +
 	"\bposition\x18\x01 \x01(\v2\x11.kedi.v1.PositionR\bposition\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1f\n" +
 	"\vsource_line\x18\x04 \x01(\tR\n" +
-	"sourceLine\x12\x18\n" +
-	"\awarning\x18\x05 \x01(\bR\awarning\x12\x1a\n" +
-	"\brendered\x18\x06 \x01(\tR\brendered\"\xac\x03\n" +
+	"sourceLine\x128\n" +
+	"\bseverity\x18\x05 \x01(\x0e2\x1c.kedi.v1.Diagnostic.SeverityR\bseverity\x12\x1a\n" +
+	"\brendered\x18\x06 \x01(\tR\brendered\"N\n" +
+	"\bSeverity\x12\x18\n" +
+	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eSEVERITY_ERROR\x10\x01\x12\x14\n" +
+	"\x10SEVERITY_WARNING\x10\x02\"\xac\x03\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -511,28 +570,31 @@ func file_kedi_v1_failure_proto_rawDescGZIP() []byte {
 	return file_kedi_v1_failure_proto_rawDescData
 }
 
+var file_kedi_v1_failure_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_kedi_v1_failure_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_kedi_v1_failure_proto_goTypes = []any{
-	(*Position)(nil),            // 0: kedi.v1.Position
-	(*Diagnostic)(nil),          // 1: kedi.v1.Diagnostic
-	(*Failure)(nil),             // 2: kedi.v1.Failure
-	(*Frame)(nil),               // 3: kedi.v1.Frame
-	(*Usage)(nil),               // 4: kedi.v1.Usage
-	(*durationpb.Duration)(nil), // 5: google.protobuf.Duration
+	(Diagnostic_Severity)(0),    // 0: kedi.v1.Diagnostic.Severity
+	(*Position)(nil),            // 1: kedi.v1.Position
+	(*Diagnostic)(nil),          // 2: kedi.v1.Diagnostic
+	(*Failure)(nil),             // 3: kedi.v1.Failure
+	(*Frame)(nil),               // 4: kedi.v1.Frame
+	(*Usage)(nil),               // 5: kedi.v1.Usage
+	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
 }
 var file_kedi_v1_failure_proto_depIdxs = []int32{
-	0, // 0: kedi.v1.Diagnostic.position:type_name -> kedi.v1.Position
-	0, // 1: kedi.v1.Failure.position:type_name -> kedi.v1.Position
-	3, // 2: kedi.v1.Failure.stack:type_name -> kedi.v1.Frame
-	1, // 3: kedi.v1.Failure.diagnostics:type_name -> kedi.v1.Diagnostic
-	4, // 4: kedi.v1.Failure.usage:type_name -> kedi.v1.Usage
-	5, // 5: kedi.v1.Failure.retry_delay:type_name -> google.protobuf.Duration
-	0, // 6: kedi.v1.Frame.caller:type_name -> kedi.v1.Position
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	1, // 0: kedi.v1.Diagnostic.position:type_name -> kedi.v1.Position
+	0, // 1: kedi.v1.Diagnostic.severity:type_name -> kedi.v1.Diagnostic.Severity
+	1, // 2: kedi.v1.Failure.position:type_name -> kedi.v1.Position
+	4, // 3: kedi.v1.Failure.stack:type_name -> kedi.v1.Frame
+	2, // 4: kedi.v1.Failure.diagnostics:type_name -> kedi.v1.Diagnostic
+	5, // 5: kedi.v1.Failure.usage:type_name -> kedi.v1.Usage
+	6, // 6: kedi.v1.Failure.retry_delay:type_name -> google.protobuf.Duration
+	1, // 7: kedi.v1.Frame.caller:type_name -> kedi.v1.Position
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_failure_proto_init() }
@@ -545,13 +607,14 @@ func file_kedi_v1_failure_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_failure_proto_rawDesc), len(file_kedi_v1_failure_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_kedi_v1_failure_proto_goTypes,
 		DependencyIndexes: file_kedi_v1_failure_proto_depIdxs,
+		EnumInfos:         file_kedi_v1_failure_proto_enumTypes,
 		MessageInfos:      file_kedi_v1_failure_proto_msgTypes,
 	}.Build()
 	File_kedi_v1_failure_proto = out.File

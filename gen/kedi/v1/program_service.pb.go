@@ -93,7 +93,7 @@ func (x *CompileRequest) GetModel() string {
 // The response of Compile.
 type CompileResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether the program can run: it has no diagnostics other than warnings.
+	// Whether the program can run: none of its diagnostics is an error.
 	Ok bool `protobuf:"varint,1,opt,name=ok,proto3" json:"ok,omitempty"`
 	// Mistakes and warnings in order of place, up to about a hundred.
 	Diagnostics []*Diagnostic `protobuf:"bytes,2,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`

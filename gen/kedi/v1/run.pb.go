@@ -165,6 +165,63 @@ func (Wait_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_kedi_v1_run_proto_rawDescGZIP(), []int{1, 0}
 }
 
+// Whose a message is.
+type Turn_Role int32
+
+const (
+	// Never sent.
+	Turn_ROLE_UNSPECIFIED Turn_Role = 0
+	// The program's: a prompt, or a correction.
+	Turn_ROLE_USER Turn_Role = 1
+	// The model's.
+	Turn_ROLE_ASSISTANT Turn_Role = 2
+	// The tools', which answer each call of the message before, in order.
+	Turn_ROLE_TOOLS Turn_Role = 3
+)
+
+// Enum value maps for Turn_Role.
+var (
+	Turn_Role_name = map[int32]string{
+		0: "ROLE_UNSPECIFIED",
+		1: "ROLE_USER",
+		2: "ROLE_ASSISTANT",
+		3: "ROLE_TOOLS",
+	}
+	Turn_Role_value = map[string]int32{
+		"ROLE_UNSPECIFIED": 0,
+		"ROLE_USER":        1,
+		"ROLE_ASSISTANT":   2,
+		"ROLE_TOOLS":       3,
+	}
+)
+
+func (x Turn_Role) Enum() *Turn_Role {
+	p := new(Turn_Role)
+	*p = x
+	return p
+}
+
+func (x Turn_Role) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Turn_Role) Descriptor() protoreflect.EnumDescriptor {
+	return file_kedi_v1_run_proto_enumTypes[2].Descriptor()
+}
+
+func (Turn_Role) Type() protoreflect.EnumType {
+	return &file_kedi_v1_run_proto_enumTypes[2]
+}
+
+func (x Turn_Role) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Turn_Role.Descriptor instead.
+func (Turn_Role) EnumDescriptor() ([]byte, []int) {
+	return file_kedi_v1_run_proto_rawDescGZIP(), []int{3, 0}
+}
+
 // A durable run. It is kept for the daemon's retention period after it has ended.
 type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -614,8 +671,8 @@ type Turn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The run's name.
 	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
-	// The messages to and from the model, in JSON text.
-	Messages      string `protobuf:"bytes,2,opt,name=messages,proto3" json:"messages,omitempty"`
+	// The messages to and from the model, oldest first.
+	Messages      []*Turn_Message `protobuf:"bytes,2,rep,name=messages,proto3" json:"messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -657,11 +714,221 @@ func (x *Turn) GetRun() string {
 	return ""
 }
 
-func (x *Turn) GetMessages() string {
+func (x *Turn) GetMessages() []*Turn_Message {
 	if x != nil {
 		return x.Messages
 	}
+	return nil
+}
+
+// A message to or from the model, without its attachments or the model's reasoning.
+type Turn_Message struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whose it is.
+	Role Turn_Role `protobuf:"varint,1,opt,name=role,proto3,enum=kedi.v1.Turn_Role" json:"role,omitempty"`
+	// The text, which may be empty.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// For ROLE_ASSISTANT, the calls that the model asked for, whether or not they ran.
+	ToolCalls []*Turn_ToolCall `protobuf:"bytes,3,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// For ROLE_TOOLS, what the model was told of each.
+	ToolResults   []*Turn_ToolResult `protobuf:"bytes,4,rep,name=tool_results,json=toolResults,proto3" json:"tool_results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Turn_Message) Reset() {
+	*x = Turn_Message{}
+	mi := &file_kedi_v1_run_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Turn_Message) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Turn_Message) ProtoMessage() {}
+
+func (x *Turn_Message) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Turn_Message.ProtoReflect.Descriptor instead.
+func (*Turn_Message) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *Turn_Message) GetRole() Turn_Role {
+	if x != nil {
+		return x.Role
+	}
+	return Turn_ROLE_UNSPECIFIED
+}
+
+func (x *Turn_Message) GetText() string {
+	if x != nil {
+		return x.Text
+	}
 	return ""
+}
+
+func (x *Turn_Message) GetToolCalls() []*Turn_ToolCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+func (x *Turn_Message) GetToolResults() []*Turn_ToolResult {
+	if x != nil {
+		return x.ToolResults
+	}
+	return nil
+}
+
+// A call as the model asked for it, before validation, hooks and approval.
+type Turn_ToolCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The provider's name for the call, unique within its message. No event has it.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The tool's name.
+	Tool string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The arguments as the model wrote them, which may not be JSON.
+	Arguments     string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Turn_ToolCall) Reset() {
+	*x = Turn_ToolCall{}
+	mi := &file_kedi_v1_run_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Turn_ToolCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Turn_ToolCall) ProtoMessage() {}
+
+func (x *Turn_ToolCall) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Turn_ToolCall.ProtoReflect.Descriptor instead.
+func (*Turn_ToolCall) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_proto_rawDescGZIP(), []int{3, 1}
+}
+
+func (x *Turn_ToolCall) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Turn_ToolCall) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Turn_ToolCall) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+// What the model was told of a call.
+type Turn_ToolResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The call's `id`.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The tool's name.
+	Tool string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The result, or what went wrong.
+	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// Whether the call was refused or failed.
+	Failed        bool `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Turn_ToolResult) Reset() {
+	*x = Turn_ToolResult{}
+	mi := &file_kedi_v1_run_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Turn_ToolResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Turn_ToolResult) ProtoMessage() {}
+
+func (x *Turn_ToolResult) ProtoReflect() protoreflect.Message {
+	mi := &file_kedi_v1_run_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Turn_ToolResult.ProtoReflect.Descriptor instead.
+func (*Turn_ToolResult) Descriptor() ([]byte, []int) {
+	return file_kedi_v1_run_proto_rawDescGZIP(), []int{3, 2}
+}
+
+func (x *Turn_ToolResult) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Turn_ToolResult) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Turn_ToolResult) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Turn_ToolResult) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
 }
 
 var File_kedi_v1_run_proto protoreflect.FileDescriptor
@@ -742,10 +1009,32 @@ const file_kedi_v1_run_proto_rawDesc = "" +
 	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"4\n" +
+	"updateTime\"\x84\x04\n" +
 	"\x04Turn\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
-	"\bmessages\x18\x02 \x01(\tR\bmessagesB\x8b\x01\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x121\n" +
+	"\bmessages\x18\x02 \x03(\v2\x15.kedi.v1.Turn.MessageR\bmessages\x1a\xb9\x01\n" +
+	"\aMessage\x12&\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x12.kedi.v1.Turn.RoleR\x04role\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x125\n" +
+	"\n" +
+	"tool_calls\x18\x03 \x03(\v2\x16.kedi.v1.Turn.ToolCallR\ttoolCalls\x12;\n" +
+	"\ftool_results\x18\x04 \x03(\v2\x18.kedi.v1.Turn.ToolResultR\vtoolResults\x1aL\n" +
+	"\bToolCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\x1a\\\n" +
+	"\n" +
+	"ToolResult\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\bR\x06failed\"O\n" +
+	"\x04Role\x12\x14\n" +
+	"\x10ROLE_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tROLE_USER\x10\x01\x12\x12\n" +
+	"\x0eROLE_ASSISTANT\x10\x02\x12\x0e\n" +
+	"\n" +
+	"ROLE_TOOLS\x10\x03B\x8b\x01\n" +
 	"\x17io.github.kedid.kedi.v1B\bRunProtoP\x01Z)github.com/kedid/kedid/gen/kedi/v1;kediv1\xa2\x02\x03KDI\xaa\x02\aKedi.V1\xca\x02\aKedi\\V1\xe2\x02\x13Kedi\\V1\\GPBMetadata\xea\x02\bKedi::V1b\x06proto3"
 
 var (
@@ -760,44 +1049,52 @@ func file_kedi_v1_run_proto_rawDescGZIP() []byte {
 	return file_kedi_v1_run_proto_rawDescData
 }
 
-var file_kedi_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_kedi_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_kedi_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_kedi_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_kedi_v1_run_proto_goTypes = []any{
 	(Run_State)(0),                // 0: kedi.v1.Run.State
 	(Wait_Kind)(0),                // 1: kedi.v1.Wait.Kind
-	(*Run)(nil),                   // 2: kedi.v1.Run
-	(*Wait)(nil),                  // 3: kedi.v1.Wait
-	(*Conversation)(nil),          // 4: kedi.v1.Conversation
-	(*Turn)(nil),                  // 5: kedi.v1.Turn
-	nil,                           // 6: kedi.v1.Run.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*Failure)(nil),               // 8: kedi.v1.Failure
-	(*Usage)(nil),                 // 9: kedi.v1.Usage
-	(*Position)(nil),              // 10: kedi.v1.Position
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(Turn_Role)(0),                // 2: kedi.v1.Turn.Role
+	(*Run)(nil),                   // 3: kedi.v1.Run
+	(*Wait)(nil),                  // 4: kedi.v1.Wait
+	(*Conversation)(nil),          // 5: kedi.v1.Conversation
+	(*Turn)(nil),                  // 6: kedi.v1.Turn
+	nil,                           // 7: kedi.v1.Run.LabelsEntry
+	(*Turn_Message)(nil),          // 8: kedi.v1.Turn.Message
+	(*Turn_ToolCall)(nil),         // 9: kedi.v1.Turn.ToolCall
+	(*Turn_ToolResult)(nil),       // 10: kedi.v1.Turn.ToolResult
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Failure)(nil),               // 12: kedi.v1.Failure
+	(*Usage)(nil),                 // 13: kedi.v1.Usage
+	(*Position)(nil),              // 14: kedi.v1.Position
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 }
 var file_kedi_v1_run_proto_depIdxs = []int32{
 	0,  // 0: kedi.v1.Run.state:type_name -> kedi.v1.Run.State
-	6,  // 1: kedi.v1.Run.labels:type_name -> kedi.v1.Run.LabelsEntry
-	7,  // 2: kedi.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	7,  // 3: kedi.v1.Run.update_time:type_name -> google.protobuf.Timestamp
-	7,  // 4: kedi.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	8,  // 5: kedi.v1.Run.failure:type_name -> kedi.v1.Failure
-	9,  // 6: kedi.v1.Run.usage:type_name -> kedi.v1.Usage
-	3,  // 7: kedi.v1.Run.waits:type_name -> kedi.v1.Wait
+	7,  // 1: kedi.v1.Run.labels:type_name -> kedi.v1.Run.LabelsEntry
+	11, // 2: kedi.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	11, // 3: kedi.v1.Run.update_time:type_name -> google.protobuf.Timestamp
+	11, // 4: kedi.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	12, // 5: kedi.v1.Run.failure:type_name -> kedi.v1.Failure
+	13, // 6: kedi.v1.Run.usage:type_name -> kedi.v1.Usage
+	4,  // 7: kedi.v1.Run.waits:type_name -> kedi.v1.Wait
 	1,  // 8: kedi.v1.Wait.kind:type_name -> kedi.v1.Wait.Kind
-	10, // 9: kedi.v1.Wait.position:type_name -> kedi.v1.Position
-	7,  // 10: kedi.v1.Wait.create_time:type_name -> google.protobuf.Timestamp
-	11, // 11: kedi.v1.Wait.age:type_name -> google.protobuf.Duration
-	7,  // 12: kedi.v1.Wait.due_time:type_name -> google.protobuf.Timestamp
-	5,  // 13: kedi.v1.Conversation.turns:type_name -> kedi.v1.Turn
-	7,  // 14: kedi.v1.Conversation.create_time:type_name -> google.protobuf.Timestamp
-	7,  // 15: kedi.v1.Conversation.update_time:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 9: kedi.v1.Wait.position:type_name -> kedi.v1.Position
+	11, // 10: kedi.v1.Wait.create_time:type_name -> google.protobuf.Timestamp
+	15, // 11: kedi.v1.Wait.age:type_name -> google.protobuf.Duration
+	11, // 12: kedi.v1.Wait.due_time:type_name -> google.protobuf.Timestamp
+	6,  // 13: kedi.v1.Conversation.turns:type_name -> kedi.v1.Turn
+	11, // 14: kedi.v1.Conversation.create_time:type_name -> google.protobuf.Timestamp
+	11, // 15: kedi.v1.Conversation.update_time:type_name -> google.protobuf.Timestamp
+	8,  // 16: kedi.v1.Turn.messages:type_name -> kedi.v1.Turn.Message
+	2,  // 17: kedi.v1.Turn.Message.role:type_name -> kedi.v1.Turn.Role
+	9,  // 18: kedi.v1.Turn.Message.tool_calls:type_name -> kedi.v1.Turn.ToolCall
+	10, // 19: kedi.v1.Turn.Message.tool_results:type_name -> kedi.v1.Turn.ToolResult
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_kedi_v1_run_proto_init() }
@@ -811,8 +1108,8 @@ func file_kedi_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_kedi_v1_run_proto_rawDesc), len(file_kedi_v1_run_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   5,
+			NumEnums:      3,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

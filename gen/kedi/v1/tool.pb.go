@@ -93,7 +93,7 @@ type Tool struct {
 	// The arguments, which are passed by name.
 	Parameters []*Field `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
 	// The arguments as the JSON Schema of an object, in JSON text.
-	JsonSchema string `protobuf:"bytes,4,opt,name=json_schema,json=jsonSchema,proto3" json:"json_schema,omitempty"`
+	ParametersSchema string `protobuf:"bytes,4,opt,name=parameters_schema,json=parametersSchema,proto3" json:"parameters_schema,omitempty"`
 	// An annotation that the result must meet. Any result does if it is omitted.
 	Returns string `protobuf:"bytes,5,opt,name=returns,proto3" json:"returns,omitempty"`
 	// Mutating if omitted.
@@ -176,9 +176,9 @@ func (x *Tool) GetParameters() []*Field {
 	return nil
 }
 
-func (x *Tool) GetJsonSchema() string {
+func (x *Tool) GetParametersSchema() string {
 	if x != nil {
-		return x.JsonSchema
+		return x.ParametersSchema
 	}
 	return ""
 }
@@ -750,15 +750,14 @@ var File_kedi_v1_tool_proto protoreflect.FileDescriptor
 
 const file_kedi_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xb9\a\n" +
+	"\x12kedi/v1/tool.proto\x12\akedi.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x16kedi/v1/approval.proto\x1a\x12kedi/v1/type.proto\"\xd7\a\n" +
 	"\x04Tool\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12.\n" +
 	"\n" +
 	"parameters\x18\x03 \x03(\v2\x0e.kedi.v1.FieldR\n" +
-	"parameters\x12\x1f\n" +
-	"\vjson_schema\x18\x04 \x01(\tR\n" +
-	"jsonSchema\x12\x18\n" +
+	"parameters\x12+\n" +
+	"\x11parameters_schema\x18\x04 \x01(\tR\x10parametersSchema\x12\x18\n" +
 	"\areturns\x18\x05 \x01(\tR\areturns\x12+\n" +
 	"\x04risk\x18\x06 \x01(\x0e2\r.kedi.v1.RiskB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04risk\x125\n" +
 	"\bapproval\x18\a \x01(\x0e2\x0f.kedi.v1.PolicyB\b\xbaH\x05\x82\x01\x02\x10\x01R\bapproval\x12\x1d\n" +
@@ -775,11 +774,11 @@ const file_kedi_v1_tool_proto_rawDesc = "" +
 	"sequential\x18\r \x01(\bR\n" +
 	"sequential\x12O\n" +
 	"\atoolset\x18\x0e \x01(\tB5\xbaH2\xd8\x01\x01r-2+^toolsets/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\atoolset\x12'\n" +
-	"\x0fparameters_type\x18\x0f \x01(\tR\x0eparametersType:\xbb\x02\xbaH\xb7\x02\x1a\x88\x02\n" +
-	"\ftool.toolset\x12ja toolset's host defines the parameters, json_schema, parameters_type, returns and idempotent of its tools\x1a\x8b\x01!has(this.toolset) || !(has(this.parameters) || has(this.json_schema) || has(this.parameters_type) || has(this.returns) || this.idempotent)\"*\n" +
+	"\x0fparameters_type\x18\x0f \x01(\tR\x0eparametersType:\xcd\x02\xbaH\xc9\x02\x1a\x94\x02\n" +
+	"\ftool.toolset\x12pa toolset's host defines the parameters, parameters_schema, parameters_type, returns and idempotent of its tools\x1a\x91\x01!has(this.toolset) || !(has(this.parameters) || has(this.parameters_schema) || has(this.parameters_type) || has(this.returns) || this.idempotent)\"0\n" +
 	"\n" +
 	"parameters\n" +
-	"\vjson_schema\n" +
+	"\x11parameters_schema\n" +
 	"\x0fparameters_type\"1\n" +
 	"\aRetryOn\x12&\n" +
 	"\aclasses\x18\x01 \x03(\tB\f\xbaH\t\x92\x01\x06\"\x04r\x02\x10\x01R\aclasses\"\x99\x04\n" +

@@ -64,7 +64,7 @@ func (r *Runtime) Call(state State, prompt func() (Prompt, error)) (string, erro
 	answer, err := c.run(p)
 	switch {
 	case err == nil:
-		c.report(effect.CallCompleted)
+		c.report(effect.CallSucceeded)
 	case fault.Has(err, fault.Cancelled):
 		c.report(effect.CallCancelled)
 	default:

@@ -111,10 +111,12 @@ func allowance(a limits.Subagents) *Budget {
 	return &Budget{
 		Requests: &a.Requests, Attempts: &a.ToolCalls, tokenLimit: a.Tokens, private: true,
 		Exceeded: func(dimension string, limit int) *fault.Error {
-			unit := map[string]string{"request_limit": "model requests", "tool_attempt_limit": "tool calls", "token_limit": "tokens"}[dimension]
-			spent := fault.New(fault.Program, "it needed more than the %d %s that a subagent may use", limit, unit)
-			spent.Limit = dimension
-			return spent
+			bound := map[string]struct{ flag, unit string }{
+				"request_limit":      {"max-subagent-requests", "model requests"},
+				"tool_attempt_limit": {"max-subagent-tool-calls", "tool calls"},
+				"token_limit":        {"max-subagent-tokens", "tokens"},
+			}[dimension]
+			return fault.New(fault.Program, "it needed more than the %d %s that a subagent may use", limit, bound.unit).Past(bound.flag)
 		},
 	}
 }

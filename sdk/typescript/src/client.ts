@@ -211,7 +211,8 @@ export class Client {
     const response = await this.#connection.call(programs.compile, { program, explain }, options);
     if (response.ok) return response;
     const { diagnostics } = response;
-    const { message, position, sourceLine } = diagnostics.find((diagnostic) => !diagnostic.warning) ?? {};
+    const { message, position, sourceLine } =
+      diagnostics.find((d) => d.severity === api.Diagnostic_Severity.ERROR) ?? {};
     throw new KediError({
       code: status.INVALID_ARGUMENT,
       reason: "INVALID_PROGRAM",

@@ -5,7 +5,7 @@ import { type ServiceError, status } from "@grpc/grpc-js";
 import * as z from "zod/v4/core";
 
 import { type Approval, ApprovalSchema } from "./gen/kedi/v1/approval_pb.js";
-import { type Diagnostic, type Failure, FailureSchema } from "./gen/kedi/v1/failure_pb.js";
+import { type Diagnostic, Diagnostic_Severity, type Failure, FailureSchema } from "./gen/kedi/v1/failure_pb.js";
 
 /** A program that was refused, a run that failed, or a daemon that was out of reach. */
 export class KediError extends Error {
@@ -66,7 +66,7 @@ export class ToolError extends Error {
 }
 
 function describe({ diagnostics, position, message }: Failure): string {
-  const mistakes = diagnostics.filter((d) => !d.warning).map((d) => d.rendered);
+  const mistakes = diagnostics.filter((d) => d.severity === Diagnostic_Severity.ERROR).map((d) => d.rendered);
   if (mistakes.length > 0) return mistakes.join("\n");
   if (position?.line) return `${position.file}:${position.line}:${Math.max(position.column, 1)}: ${message}`;
   return position?.file ? `${position.file}: ${message}` : message;

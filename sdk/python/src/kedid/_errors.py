@@ -35,7 +35,8 @@ class KediExecutionError(Exception):
 
     def __str__(self) -> str:
         at, message = self.failure.position, self.failure.message
-        if mistakes := [each.rendered for each in self.diagnostics if not each.warning]:
+        error = api.Diagnostic.SEVERITY_ERROR
+        if mistakes := [each.rendered for each in self.diagnostics if each.severity == error]:
             return "\n".join(mistakes)
         if at.line:
             return f"{at.file}:{at.line}:{max(at.column, 1)}: {message}"

@@ -172,7 +172,7 @@ class Tool:
             )
         try:
             if spec.json_schema is not None:
-                message.json_schema = _values.encode("json_schema", spec.json_schema)
+                message.parameters_schema = _values.encode("json_schema", spec.json_schema)
             elif not message.toolset:
                 message.parameters.extend(types.parameters(self._signature.parameters))
                 message.returns = types.annotation(self._signature.result)

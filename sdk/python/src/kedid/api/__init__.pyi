@@ -70,7 +70,7 @@ class Ceiling(_message.Message):
     def __init__(self, mutating: _Optional[_Union[Policy, str]] = ..., sensitive: _Optional[_Union[Policy, str]] = ..., tools: _Optional[_Mapping[str, Policy]] = ...) -> None: ...
 
 class ApprovalRequest(_message.Message):
-    __slots__ = ("id", "tool_call_id", "tool", "description", "arguments", "risk", "reason", "agent", "parameters_schema", "edit_error", "expire_time", "run", "subject", "labels", "name", "rules", "toolset", "mcp_server", "caller")
+    __slots__ = ("id", "tool_call_id", "tool", "description", "arguments", "risk", "model_reason", "agent", "parameters_schema", "edit_error", "expire_time", "run", "subject", "labels", "name", "rules", "toolset", "mcp_server", "caller")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -84,7 +84,7 @@ class ApprovalRequest(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
     RISK_FIELD_NUMBER: _ClassVar[int]
-    REASON_FIELD_NUMBER: _ClassVar[int]
+    MODEL_REASON_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     EDIT_ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -103,7 +103,7 @@ class ApprovalRequest(_message.Message):
     description: str
     arguments: str
     risk: Risk
-    reason: str
+    model_reason: str
     agent: str
     parameters_schema: str
     edit_error: str
@@ -116,7 +116,7 @@ class ApprovalRequest(_message.Message):
     toolset: str
     mcp_server: str
     caller: str
-    def __init__(self, id: _Optional[str] = ..., tool_call_id: _Optional[str] = ..., tool: _Optional[str] = ..., description: _Optional[str] = ..., arguments: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., reason: _Optional[str] = ..., agent: _Optional[str] = ..., parameters_schema: _Optional[str] = ..., edit_error: _Optional[str] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., run: _Optional[str] = ..., subject: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., name: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., toolset: _Optional[str] = ..., mcp_server: _Optional[str] = ..., caller: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., tool_call_id: _Optional[str] = ..., tool: _Optional[str] = ..., description: _Optional[str] = ..., arguments: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., model_reason: _Optional[str] = ..., agent: _Optional[str] = ..., parameters_schema: _Optional[str] = ..., edit_error: _Optional[str] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., run: _Optional[str] = ..., subject: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., name: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., toolset: _Optional[str] = ..., mcp_server: _Optional[str] = ..., caller: _Optional[str] = ...) -> None: ...
 
 class Rule(_message.Message):
     __slots__ = ("name", "description", "verdict", "problem")
@@ -203,20 +203,28 @@ class Position(_message.Message):
     def __init__(self, file: _Optional[str] = ..., line: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
 
 class Diagnostic(_message.Message):
-    __slots__ = ("position", "code", "message", "source_line", "warning", "rendered")
+    __slots__ = ("position", "code", "message", "source_line", "severity", "rendered")
+    class Severity(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        SEVERITY_UNSPECIFIED: _ClassVar[Diagnostic.Severity]
+        SEVERITY_ERROR: _ClassVar[Diagnostic.Severity]
+        SEVERITY_WARNING: _ClassVar[Diagnostic.Severity]
+    SEVERITY_UNSPECIFIED: Diagnostic.Severity
+    SEVERITY_ERROR: Diagnostic.Severity
+    SEVERITY_WARNING: Diagnostic.Severity
     POSITION_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     SOURCE_LINE_FIELD_NUMBER: _ClassVar[int]
-    WARNING_FIELD_NUMBER: _ClassVar[int]
+    SEVERITY_FIELD_NUMBER: _ClassVar[int]
     RENDERED_FIELD_NUMBER: _ClassVar[int]
     position: Position
     code: str
     message: str
     source_line: str
-    warning: bool
+    severity: Diagnostic.Severity
     rendered: str
-    def __init__(self, position: _Optional[_Union[Position, _Mapping]] = ..., code: _Optional[str] = ..., message: _Optional[str] = ..., source_line: _Optional[str] = ..., warning: _Optional[bool] = ..., rendered: _Optional[str] = ...) -> None: ...
+    def __init__(self, position: _Optional[_Union[Position, _Mapping]] = ..., code: _Optional[str] = ..., message: _Optional[str] = ..., source_line: _Optional[str] = ..., severity: _Optional[_Union[Diagnostic.Severity, str]] = ..., rendered: _Optional[str] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("code", "reason", "message", "position", "source_line", "stack", "classes", "limit", "diagnostics", "usage", "truncated", "retry_delay")
@@ -542,11 +550,11 @@ class Constraints(_message.Message):
     def __init__(self, ge: _Optional[str] = ..., gt: _Optional[str] = ..., le: _Optional[str] = ..., lt: _Optional[str] = ..., multiple_of: _Optional[str] = ..., min_length: _Optional[int] = ..., max_length: _Optional[int] = ..., pattern: _Optional[str] = ..., strict: _Optional[bool] = ..., allow_inf_nan: _Optional[bool] = ..., max_digits: _Optional[int] = ..., decimal_places: _Optional[int] = ...) -> None: ...
 
 class Tool(_message.Message):
-    __slots__ = ("name", "description", "parameters", "json_schema", "returns", "risk", "approval", "always_ask", "retries", "retry_on", "timeout", "idempotent", "sequential", "toolset", "parameters_type")
+    __slots__ = ("name", "description", "parameters", "parameters_schema", "returns", "risk", "approval", "always_ask", "retries", "retry_on", "timeout", "idempotent", "sequential", "toolset", "parameters_type")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
-    JSON_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     RETURNS_FIELD_NUMBER: _ClassVar[int]
     RISK_FIELD_NUMBER: _ClassVar[int]
     APPROVAL_FIELD_NUMBER: _ClassVar[int]
@@ -561,7 +569,7 @@ class Tool(_message.Message):
     name: str
     description: str
     parameters: _containers.RepeatedCompositeFieldContainer[Field]
-    json_schema: str
+    parameters_schema: str
     returns: str
     risk: Risk
     approval: Policy
@@ -573,7 +581,7 @@ class Tool(_message.Message):
     sequential: bool
     toolset: str
     parameters_type: str
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., json_schema: _Optional[str] = ..., returns: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., approval: _Optional[_Union[Policy, str]] = ..., always_ask: _Optional[bool] = ..., retries: _Optional[int] = ..., retry_on: _Optional[_Union[RetryOn, _Mapping]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., idempotent: _Optional[bool] = ..., sequential: _Optional[bool] = ..., toolset: _Optional[str] = ..., parameters_type: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., parameters_schema: _Optional[str] = ..., returns: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., approval: _Optional[_Union[Policy, str]] = ..., always_ask: _Optional[bool] = ..., retries: _Optional[int] = ..., retry_on: _Optional[_Union[RetryOn, _Mapping]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., idempotent: _Optional[bool] = ..., sequential: _Optional[bool] = ..., toolset: _Optional[str] = ..., parameters_type: _Optional[str] = ...) -> None: ...
 
 class RetryOn(_message.Message):
     __slots__ = ("classes",)
@@ -799,12 +807,12 @@ class CallStatus(_message.Message):
         __slots__ = ()
         STATE_UNSPECIFIED: _ClassVar[CallStatus.State]
         STATE_STARTED: _ClassVar[CallStatus.State]
-        STATE_COMPLETED: _ClassVar[CallStatus.State]
+        STATE_SUCCEEDED: _ClassVar[CallStatus.State]
         STATE_FAILED: _ClassVar[CallStatus.State]
         STATE_CANCELLED: _ClassVar[CallStatus.State]
     STATE_UNSPECIFIED: CallStatus.State
     STATE_STARTED: CallStatus.State
-    STATE_COMPLETED: CallStatus.State
+    STATE_SUCCEEDED: CallStatus.State
     STATE_FAILED: CallStatus.State
     STATE_CANCELLED: CallStatus.State
     CALL_ID_FIELD_NUMBER: _ClassVar[int]
@@ -1347,11 +1355,52 @@ class Conversation(_message.Message):
 
 class Turn(_message.Message):
     __slots__ = ("run", "messages")
+    class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        ROLE_UNSPECIFIED: _ClassVar[Turn.Role]
+        ROLE_USER: _ClassVar[Turn.Role]
+        ROLE_ASSISTANT: _ClassVar[Turn.Role]
+        ROLE_TOOLS: _ClassVar[Turn.Role]
+    ROLE_UNSPECIFIED: Turn.Role
+    ROLE_USER: Turn.Role
+    ROLE_ASSISTANT: Turn.Role
+    ROLE_TOOLS: Turn.Role
+    class Message(_message.Message):
+        __slots__ = ("role", "text", "tool_calls", "tool_results")
+        ROLE_FIELD_NUMBER: _ClassVar[int]
+        TEXT_FIELD_NUMBER: _ClassVar[int]
+        TOOL_CALLS_FIELD_NUMBER: _ClassVar[int]
+        TOOL_RESULTS_FIELD_NUMBER: _ClassVar[int]
+        role: Turn.Role
+        text: str
+        tool_calls: _containers.RepeatedCompositeFieldContainer[Turn.ToolCall]
+        tool_results: _containers.RepeatedCompositeFieldContainer[Turn.ToolResult]
+        def __init__(self, role: _Optional[_Union[Turn.Role, str]] = ..., text: _Optional[str] = ..., tool_calls: _Optional[_Iterable[_Union[Turn.ToolCall, _Mapping]]] = ..., tool_results: _Optional[_Iterable[_Union[Turn.ToolResult, _Mapping]]] = ...) -> None: ...
+    class ToolCall(_message.Message):
+        __slots__ = ("id", "tool", "arguments")
+        ID_FIELD_NUMBER: _ClassVar[int]
+        TOOL_FIELD_NUMBER: _ClassVar[int]
+        ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+        id: str
+        tool: str
+        arguments: str
+        def __init__(self, id: _Optional[str] = ..., tool: _Optional[str] = ..., arguments: _Optional[str] = ...) -> None: ...
+    class ToolResult(_message.Message):
+        __slots__ = ("id", "tool", "text", "failed")
+        ID_FIELD_NUMBER: _ClassVar[int]
+        TOOL_FIELD_NUMBER: _ClassVar[int]
+        TEXT_FIELD_NUMBER: _ClassVar[int]
+        FAILED_FIELD_NUMBER: _ClassVar[int]
+        id: str
+        tool: str
+        text: str
+        failed: bool
+        def __init__(self, id: _Optional[str] = ..., tool: _Optional[str] = ..., text: _Optional[str] = ..., failed: _Optional[bool] = ...) -> None: ...
     RUN_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_FIELD_NUMBER: _ClassVar[int]
     run: str
-    messages: str
-    def __init__(self, run: _Optional[str] = ..., messages: _Optional[str] = ...) -> None: ...
+    messages: _containers.RepeatedCompositeFieldContainer[Turn.Message]
+    def __init__(self, run: _Optional[str] = ..., messages: _Optional[_Iterable[_Union[Turn.Message, _Mapping]]] = ...) -> None: ...
 
 class RunRequest(_message.Message):
     __slots__ = ("start", "attach", "tool_result", "approval_decision", "hook_decision", "cancel")

@@ -2,8 +2,8 @@
 // @generated from file kedi/v1/failure.proto (package kedi.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file kedi/v1/failure.proto.
  */
 export const file_kedi_v1_failure: GenFile = /*@__PURE__*/
-  fileDesc("ChVrZWRpL3YxL2ZhaWx1cmUucHJvdG8SB2tlZGkudjEiNgoIUG9zaXRpb24SDAoEZmlsZRgBIAEoCRIMCgRsaW5lGAIgASgFEg4KBmNvbHVtbhgDIAEoBSKIAQoKRGlhZ25vc3RpYxIjCghwb3NpdGlvbhgBIAEoCzIRLmtlZGkudjEuUG9zaXRpb24SDAoEY29kZRgCIAEoCRIPCgdtZXNzYWdlGAMgASgJEhMKC3NvdXJjZV9saW5lGAQgASgJEg8KB3dhcm5pbmcYBSABKAgSEAoIcmVuZGVyZWQYBiABKAkivQIKB0ZhaWx1cmUSDAoEY29kZRgBIAEoBRIOCgZyZWFzb24YAiABKAkSDwoHbWVzc2FnZRgDIAEoCRIjCghwb3NpdGlvbhgEIAEoCzIRLmtlZGkudjEuUG9zaXRpb24SEwoLc291cmNlX2xpbmUYBSABKAkSHQoFc3RhY2sYBiADKAsyDi5rZWRpLnYxLkZyYW1lEg8KB2NsYXNzZXMYByADKAkSDQoFbGltaXQYCCABKAkSKAoLZGlhZ25vc3RpY3MYCSADKAsyEy5rZWRpLnYxLkRpYWdub3N0aWMSHQoFdXNhZ2UYCiABKAsyDi5rZWRpLnYxLlVzYWdlEhEKCXRydW5jYXRlZBgLIAEoCBIuCgtyZXRyeV9kZWxheRgMIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI9CgVGcmFtZRIRCglwcm9jZWR1cmUYASABKAkSIQoGY2FsbGVyGAIgASgLMhEua2VkaS52MS5Qb3NpdGlvbiJdCgVVc2FnZRIQCghyZXF1ZXN0cxgBIAEoAxIUCgxpbnB1dF90b2tlbnMYAiABKAMSFQoNY2FjaGVkX3Rva2VucxgDIAEoAxIVCg1vdXRwdXRfdG9rZW5zGAQgASgDQo8BChdpby5naXRodWIua2VkaWQua2VkaS52MUIMRmFpbHVyZVByb3RvUAFaKWdpdGh1Yi5jb20va2VkaWQva2VkaWQvZ2VuL2tlZGkvdjE7a2VkaXYxogIDS0RJqgIHS2VkaS5WMcoCB0tlZGlcVjHiAhNLZWRpXFYxXEdQQk1ldGFkYXRh6gIIS2VkaTo6VjFiBnByb3RvMw", [file_google_protobuf_duration]);
+  fileDesc("ChVrZWRpL3YxL2ZhaWx1cmUucHJvdG8SB2tlZGkudjEiNgoIUG9zaXRpb24SDAoEZmlsZRgBIAEoCRIMCgRsaW5lGAIgASgFEg4KBmNvbHVtbhgDIAEoBSL3AQoKRGlhZ25vc3RpYxIjCghwb3NpdGlvbhgBIAEoCzIRLmtlZGkudjEuUG9zaXRpb24SDAoEY29kZRgCIAEoCRIPCgdtZXNzYWdlGAMgASgJEhMKC3NvdXJjZV9saW5lGAQgASgJEi4KCHNldmVyaXR5GAUgASgOMhwua2VkaS52MS5EaWFnbm9zdGljLlNldmVyaXR5EhAKCHJlbmRlcmVkGAYgASgJIk4KCFNldmVyaXR5EhgKFFNFVkVSSVRZX1VOU1BFQ0lGSUVEEAASEgoOU0VWRVJJVFlfRVJST1IQARIUChBTRVZFUklUWV9XQVJOSU5HEAIivQIKB0ZhaWx1cmUSDAoEY29kZRgBIAEoBRIOCgZyZWFzb24YAiABKAkSDwoHbWVzc2FnZRgDIAEoCRIjCghwb3NpdGlvbhgEIAEoCzIRLmtlZGkudjEuUG9zaXRpb24SEwoLc291cmNlX2xpbmUYBSABKAkSHQoFc3RhY2sYBiADKAsyDi5rZWRpLnYxLkZyYW1lEg8KB2NsYXNzZXMYByADKAkSDQoFbGltaXQYCCABKAkSKAoLZGlhZ25vc3RpY3MYCSADKAsyEy5rZWRpLnYxLkRpYWdub3N0aWMSHQoFdXNhZ2UYCiABKAsyDi5rZWRpLnYxLlVzYWdlEhEKCXRydW5jYXRlZBgLIAEoCBIuCgtyZXRyeV9kZWxheRgMIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI9CgVGcmFtZRIRCglwcm9jZWR1cmUYASABKAkSIQoGY2FsbGVyGAIgASgLMhEua2VkaS52MS5Qb3NpdGlvbiJdCgVVc2FnZRIQCghyZXF1ZXN0cxgBIAEoAxIUCgxpbnB1dF90b2tlbnMYAiABKAMSFQoNY2FjaGVkX3Rva2VucxgDIAEoAxIVCg1vdXRwdXRfdG9rZW5zGAQgASgDQo8BChdpby5naXRodWIua2VkaWQua2VkaS52MUIMRmFpbHVyZVByb3RvUAFaKWdpdGh1Yi5jb20va2VkaWQva2VkaWQvZ2VuL2tlZGkvdjE7a2VkaXYxogIDS0RJqgIHS2VkaS5WMcoCB0tlZGlcVjHiAhNLZWRpXFYxXEdQQk1ldGFkYXRh6gIIS2VkaTo6VjFiBnByb3RvMw", [file_google_protobuf_duration]);
 
 /**
  * A place in a program.
@@ -84,11 +84,11 @@ export type Diagnostic = Message<"kedi.v1.Diagnostic"> & {
   sourceLine: string;
 
   /**
-   * Marks a likely mistake that does not stop the program from running.
+   * How much it matters.
    *
-   * @generated from field: bool warning = 5;
+   * @generated from field: kedi.v1.Diagnostic.Severity severity = 5;
    */
-  warning: boolean;
+  severity: Diagnostic_Severity;
 
   /**
    * All the above for a person to read, with a caret under the column.
@@ -104,6 +104,40 @@ export type Diagnostic = Message<"kedi.v1.Diagnostic"> & {
  */
 export const DiagnosticSchema: GenMessage<Diagnostic> = /*@__PURE__*/
   messageDesc(file_kedi_v1_failure, 1);
+
+/**
+ * How much a diagnostic matters. Only an error stops the program from running.
+ *
+ * @generated from enum kedi.v1.Diagnostic.Severity
+ */
+export enum Diagnostic_Severity {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: SEVERITY_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The program cannot run.
+   *
+   * @generated from enum value: SEVERITY_ERROR = 1;
+   */
+  ERROR = 1,
+
+  /**
+   * A likely mistake.
+   *
+   * @generated from enum value: SEVERITY_WARNING = 2;
+   */
+  WARNING = 2,
+}
+
+/**
+ * Describes the enum kedi.v1.Diagnostic.Severity.
+ */
+export const Diagnostic_SeveritySchema: GenEnum<Diagnostic_Severity> = /*@__PURE__*/
+  enumDesc(file_kedi_v1_failure, 1, 0);
 
 /**
  * Why a call failed. It is the last Event of a failed run, and a detail of the call's status.
@@ -164,8 +198,10 @@ export type Failure = Message<"kedi.v1.Failure"> & {
   classes: string[];
 
   /**
-   * For LIMIT_EXCEEDED and OVERLOADED, the name of the limit's flag, such as "max-steps". For
-   * QUOTA_EXCEEDED, the quota: "rate", "live_runs" or "tokens".
+   * The limit that was passed, if one was. For LIMIT_EXCEEDED and OVERLOADED it is a flag, such as
+   * "max-steps"; a limit that has no flag, such as "max-value-depth"; or a key of the program's
+   * `> budget:`, such as "request_limit". For QUOTA_EXCEEDED it is "rate", "live_runs" or "tokens".
+   * Where a subagent's limit fails the program, it is that flag, such as "max-subagent-time".
    *
    * @generated from field: string limit = 8;
    */

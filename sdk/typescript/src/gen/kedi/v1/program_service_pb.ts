@@ -64,7 +64,7 @@ export const CompileRequestSchema: GenMessage<CompileRequest> = /*@__PURE__*/
  */
 export type CompileResponse = Message<"kedi.v1.CompileResponse"> & {
   /**
-   * Whether the program can run: it has no diagnostics other than warnings.
+   * Whether the program can run: none of its diagnostics is an error.
    *
    * @generated from field: bool ok = 1;
    */

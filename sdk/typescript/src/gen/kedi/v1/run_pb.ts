@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file kedi/v1/run.proto.
  */
 export const file_kedi_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChFrZWRpL3YxL3J1bi5wcm90bxIHa2VkaS52MSLiBQoDUnVuEgwKBG5hbWUYASABKAkSIQoFc3RhdGUYAiABKA4yEi5rZWRpLnYxLlJ1bi5TdGF0ZRIWCg5zdG9yZWRfcHJvZ3JhbRgDIAEoCRINCgVxdWVyeRgEIAEoCRIRCglhcmd1bWVudHMYBSABKAkSDwoHc3ViamVjdBgGIAEoCRIoCgZsYWJlbHMYByADKAsyGC5rZWRpLnYxLlJ1bi5MYWJlbHNFbnRyeRIUCgxjb252ZXJzYXRpb24YCCABKAkSEgoKcmVxdWVzdF9pZBgJIAEoCRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLdXBkYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgV2YWx1ZRgNIAEoCRIhCgdmYWlsdXJlGA4gASgLMhAua2VkaS52MS5GYWlsdXJlEh0KBXVzYWdlGA8gASgLMg4ua2VkaS52MS5Vc2FnZRIVCg1sYXN0X3NlcXVlbmNlGBAgASgDEg8KB3JlcGxpY2EYESABKAkSHAoFd2FpdHMYEiADKAsyDS5rZWRpLnYxLldhaXQSDgoGY2FsbGVyGBMgASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEipAEKBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhAKDFNUQVRFX1BBUktFRBADEhEKDVNUQVRFX1NUQUxMRUQQBBITCg9TVEFURV9TVUNDRUVERUQQBRIQCgxTVEFURV9GQUlMRUQQBhITCg9TVEFURV9DQU5DRUxMRUQQByLMAwoEV2FpdBIKCgJpZBgBIAEoCRIgCgRraW5kGAIgASgOMhIua2VkaS52MS5XYWl0LktpbmQSDgoGdGFyZ2V0GAMgASgJEg8KB3Rvb2xzZXQYBCABKAkSIwoIcG9zaXRpb24YBSABKAsyES5rZWRpLnYxLlBvc2l0aW9uEhMKC3NvdXJjZV9saW5lGAYgASgJEi8KC2NyZWF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgNhZ2UYCCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLAoIZHVlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB2F0dGVtcHQYCiABKAUSEgoKbGFzdF9lcnJvchgLIAEoCRISCgpwcm9jZXNzX2lkGAwgASgJInsKBEtpbmQSFAoQS0lORF9VTlNQRUNJRklFRBAAEg0KCUtJTkRfVE9PTBABEhEKDUtJTkRfQVBQUk9WQUwQAhINCglLSU5EX0hPT0sQAxIOCgpLSU5EX1RJTUVSEAQSDgoKS0lORF9NT0RFTBAFEgwKCEtJTkRfTUNQEAYiwgEKDENvbnZlcnNhdGlvbhIMCgRuYW1lGAEgASgJEhAKCG9wZW5fcnVuGAIgASgJEhwKBXR1cm5zGAMgAygLMg0ua2VkaS52MS5UdXJuEhIKCnR1cm5fY291bnQYBCABKAUSLwoLY3JlYXRlX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIlCgRUdXJuEgsKA3J1bhgBIAEoCRIQCghtZXNzYWdlcxgCIAEoCUKLAQoXaW8uZ2l0aHViLmtlZGlkLmtlZGkudjFCCFJ1blByb3RvUAFaKWdpdGh1Yi5jb20va2VkaWQva2VkaWQvZ2VuL2tlZGkvdjE7a2VkaXYxogIDS0RJqgIHS2VkaS5WMcoCB0tlZGlcVjHiAhNLZWRpXFYxXEdQQk1ldGFkYXRh6gIIS2VkaTo6VjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_kedi_v1_failure]);
+  fileDesc("ChFrZWRpL3YxL3J1bi5wcm90bxIHa2VkaS52MSLiBQoDUnVuEgwKBG5hbWUYASABKAkSIQoFc3RhdGUYAiABKA4yEi5rZWRpLnYxLlJ1bi5TdGF0ZRIWCg5zdG9yZWRfcHJvZ3JhbRgDIAEoCRINCgVxdWVyeRgEIAEoCRIRCglhcmd1bWVudHMYBSABKAkSDwoHc3ViamVjdBgGIAEoCRIoCgZsYWJlbHMYByADKAsyGC5rZWRpLnYxLlJ1bi5MYWJlbHNFbnRyeRIUCgxjb252ZXJzYXRpb24YCCABKAkSEgoKcmVxdWVzdF9pZBgJIAEoCRIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLwoLdXBkYXRlX3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgV2YWx1ZRgNIAEoCRIhCgdmYWlsdXJlGA4gASgLMhAua2VkaS52MS5GYWlsdXJlEh0KBXVzYWdlGA8gASgLMg4ua2VkaS52MS5Vc2FnZRIVCg1sYXN0X3NlcXVlbmNlGBAgASgDEg8KB3JlcGxpY2EYESABKAkSHAoFd2FpdHMYEiADKAsyDS5rZWRpLnYxLldhaXQSDgoGY2FsbGVyGBMgASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEipAEKBVN0YXRlEhUKEVNUQVRFX1VOU1BFQ0lGSUVEEAASEAoMU1RBVEVfUVVFVUVEEAESEQoNU1RBVEVfUlVOTklORxACEhAKDFNUQVRFX1BBUktFRBADEhEKDVNUQVRFX1NUQUxMRUQQBBITCg9TVEFURV9TVUNDRUVERUQQBRIQCgxTVEFURV9GQUlMRUQQBhITCg9TVEFURV9DQU5DRUxMRUQQByLMAwoEV2FpdBIKCgJpZBgBIAEoCRIgCgRraW5kGAIgASgOMhIua2VkaS52MS5XYWl0LktpbmQSDgoGdGFyZ2V0GAMgASgJEg8KB3Rvb2xzZXQYBCABKAkSIwoIcG9zaXRpb24YBSABKAsyES5rZWRpLnYxLlBvc2l0aW9uEhMKC3NvdXJjZV9saW5lGAYgASgJEi8KC2NyZWF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBImCgNhZ2UYCCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLAoIZHVlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB2F0dGVtcHQYCiABKAUSEgoKbGFzdF9lcnJvchgLIAEoCRISCgpwcm9jZXNzX2lkGAwgASgJInsKBEtpbmQSFAoQS0lORF9VTlNQRUNJRklFRBAAEg0KCUtJTkRfVE9PTBABEhEKDUtJTkRfQVBQUk9WQUwQAhINCglLSU5EX0hPT0sQAxIOCgpLSU5EX1RJTUVSEAQSDgoKS0lORF9NT0RFTBAFEgwKCEtJTkRfTUNQEAYiwgEKDENvbnZlcnNhdGlvbhIMCgRuYW1lGAEgASgJEhAKCG9wZW5fcnVuGAIgASgJEhwKBXR1cm5zGAMgAygLMg0ua2VkaS52MS5UdXJuEhIKCnR1cm5fY291bnQYBCABKAUSLwoLY3JlYXRlX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKkAwoEVHVybhILCgNydW4YASABKAkSJwoIbWVzc2FnZXMYAiADKAsyFS5rZWRpLnYxLlR1cm4uTWVzc2FnZRqVAQoHTWVzc2FnZRIgCgRyb2xlGAEgASgOMhIua2VkaS52MS5UdXJuLlJvbGUSDAoEdGV4dBgCIAEoCRIqCgp0b29sX2NhbGxzGAMgAygLMhYua2VkaS52MS5UdXJuLlRvb2xDYWxsEi4KDHRvb2xfcmVzdWx0cxgEIAMoCzIYLmtlZGkudjEuVHVybi5Ub29sUmVzdWx0GjcKCFRvb2xDYWxsEgoKAmlkGAEgASgJEgwKBHRvb2wYAiABKAkSEQoJYXJndW1lbnRzGAMgASgJGkQKClRvb2xSZXN1bHQSCgoCaWQYASABKAkSDAoEdG9vbBgCIAEoCRIMCgR0ZXh0GAMgASgJEg4KBmZhaWxlZBgEIAEoCCJPCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABINCglST0xFX1VTRVIQARISCg5ST0xFX0FTU0lTVEFOVBACEg4KClJPTEVfVE9PTFMQA0KLAQoXaW8uZ2l0aHViLmtlZGlkLmtlZGkudjFCCFJ1blByb3RvUAFaKWdpdGh1Yi5jb20va2VkaWQva2VkaWQvZ2VuL2tlZGkvdjE7a2VkaXYxogIDS0RJqgIHS2VkaS5WMcoCB0tlZGlcVjHiAhNLZWRpXFYxXEdQQk1ldGFkYXRh6gIIS2VkaTo6VjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_kedi_v1_failure]);
 
 /**
  * A durable run. It is kept for the daemon's retention period after it has ended.
@@ -462,11 +462,11 @@ export type Turn = Message<"kedi.v1.Turn"> & {
   run: string;
 
   /**
-   * The messages to and from the model, in JSON text.
+   * The messages to and from the model, oldest first.
    *
-   * @generated from field: string messages = 2;
+   * @generated from field: repeated kedi.v1.Turn.Message messages = 2;
    */
-  messages: string;
+  messages: Turn_Message[];
 };
 
 /**
@@ -475,4 +475,164 @@ export type Turn = Message<"kedi.v1.Turn"> & {
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
   messageDesc(file_kedi_v1_run, 3);
+
+/**
+ * A message to or from the model, without its attachments or the model's reasoning.
+ *
+ * @generated from message kedi.v1.Turn.Message
+ */
+export type Turn_Message = Message<"kedi.v1.Turn.Message"> & {
+  /**
+   * Whose it is.
+   *
+   * @generated from field: kedi.v1.Turn.Role role = 1;
+   */
+  role: Turn_Role;
+
+  /**
+   * The text, which may be empty.
+   *
+   * @generated from field: string text = 2;
+   */
+  text: string;
+
+  /**
+   * For ROLE_ASSISTANT, the calls that the model asked for, whether or not they ran.
+   *
+   * @generated from field: repeated kedi.v1.Turn.ToolCall tool_calls = 3;
+   */
+  toolCalls: Turn_ToolCall[];
+
+  /**
+   * For ROLE_TOOLS, what the model was told of each.
+   *
+   * @generated from field: repeated kedi.v1.Turn.ToolResult tool_results = 4;
+   */
+  toolResults: Turn_ToolResult[];
+};
+
+/**
+ * Describes the message kedi.v1.Turn.Message.
+ * Use `create(Turn_MessageSchema)` to create a new message.
+ */
+export const Turn_MessageSchema: GenMessage<Turn_Message> = /*@__PURE__*/
+  messageDesc(file_kedi_v1_run, 3, 0);
+
+/**
+ * A call as the model asked for it, before validation, hooks and approval.
+ *
+ * @generated from message kedi.v1.Turn.ToolCall
+ */
+export type Turn_ToolCall = Message<"kedi.v1.Turn.ToolCall"> & {
+  /**
+   * The provider's name for the call, unique within its message. No event has it.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * The tool's name.
+   *
+   * @generated from field: string tool = 2;
+   */
+  tool: string;
+
+  /**
+   * The arguments as the model wrote them, which may not be JSON.
+   *
+   * @generated from field: string arguments = 3;
+   */
+  arguments: string;
+};
+
+/**
+ * Describes the message kedi.v1.Turn.ToolCall.
+ * Use `create(Turn_ToolCallSchema)` to create a new message.
+ */
+export const Turn_ToolCallSchema: GenMessage<Turn_ToolCall> = /*@__PURE__*/
+  messageDesc(file_kedi_v1_run, 3, 1);
+
+/**
+ * What the model was told of a call.
+ *
+ * @generated from message kedi.v1.Turn.ToolResult
+ */
+export type Turn_ToolResult = Message<"kedi.v1.Turn.ToolResult"> & {
+  /**
+   * The call's `id`.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * The tool's name.
+   *
+   * @generated from field: string tool = 2;
+   */
+  tool: string;
+
+  /**
+   * The result, or what went wrong.
+   *
+   * @generated from field: string text = 3;
+   */
+  text: string;
+
+  /**
+   * Whether the call was refused or failed.
+   *
+   * @generated from field: bool failed = 4;
+   */
+  failed: boolean;
+};
+
+/**
+ * Describes the message kedi.v1.Turn.ToolResult.
+ * Use `create(Turn_ToolResultSchema)` to create a new message.
+ */
+export const Turn_ToolResultSchema: GenMessage<Turn_ToolResult> = /*@__PURE__*/
+  messageDesc(file_kedi_v1_run, 3, 2);
+
+/**
+ * Whose a message is.
+ *
+ * @generated from enum kedi.v1.Turn.Role
+ */
+export enum Turn_Role {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: ROLE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The program's: a prompt, or a correction.
+   *
+   * @generated from enum value: ROLE_USER = 1;
+   */
+  USER = 1,
+
+  /**
+   * The model's.
+   *
+   * @generated from enum value: ROLE_ASSISTANT = 2;
+   */
+  ASSISTANT = 2,
+
+  /**
+   * The tools', which answer each call of the message before, in order.
+   *
+   * @generated from enum value: ROLE_TOOLS = 3;
+   */
+  TOOLS = 3,
+}
+
+/**
+ * Describes the enum kedi.v1.Turn.Role.
+ */
+export const Turn_RoleSchema: GenEnum<Turn_Role> = /*@__PURE__*/
+  enumDesc(file_kedi_v1_run, 3, 0);
 

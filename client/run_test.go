@@ -259,13 +259,13 @@ func TestMistakes(t *testing.T) {
 
 func TestCompileOptionsCombine(t *testing.T) {
 	c := dial(t)
-	program := &client.Program{Entry: "a.kedi", Files: map[string][]byte{"a.kedi": []byte("[facts: dict[str, Any]] << Tell me.\n")}}
+	program := &client.Program{Entry: "a.kedi", Files: map[string][]byte{"a.kedi": []byte("~Tree(kids: list[Tree])\n>> A tree is [tree: Tree].\n")}}
 	plain, err := c.Compile(t.Context(), program, nil)
 	must(t, err)
 	if len(plain.Warnings) > 0 || plain.Explanation != nil {
 		t.Errorf("with no options, got %+v", plain)
 	}
-	both, err := c.Compile(t.Context(), program, &client.CompileOptions{Explain: new(""), Model: new("openai:gpt-5")})
+	both, err := c.Compile(t.Context(), program, &client.CompileOptions{Explain: new(""), Model: new("anthropic:claude-opus-5-5")})
 	must(t, err)
 	if len(both.Warnings) != 1 || both.Warnings[0].Severity != kediv1.Diagnostic_SEVERITY_WARNING || len(both.Explanation.GetCalls()) != 1 {
 		t.Errorf("with both, got %+v", both)

@@ -149,6 +149,7 @@ func (in *Input) start(d *definition) (*kediv1.Start, error) {
 		Subject:         in.Subject,
 		Labels:          in.Labels,
 		TextDeltas:      in.TextDeltas,
+		Quiet:           in.Observer == nil,
 		Conversation:    qualify("conversations/", in.Conversation),
 		RequestId:       in.RequestID,
 		Ephemeral:       in.Ephemeral,

@@ -105,7 +105,7 @@ func (r *run) opening() *kediv1.RunRequest {
 		return &kediv1.RunRequest{Kind: &kediv1.RunRequest_Start{Start: r.start}}
 	}
 	return &kediv1.RunRequest{Kind: &kediv1.RunRequest_Attach{Attach: &kediv1.Attach{
-		Run: r.name, AfterSequence: r.sequence, ProcessId: r.process, TextDeltas: r.input.TextDeltas,
+		Run: r.name, AfterSequence: r.sequence, ProcessId: r.process, TextDeltas: r.input.TextDeltas, Quiet: r.input.Observer == nil,
 	}}}
 }
 

@@ -56,7 +56,7 @@ type Config struct {
 	Quotas         string        `group:"Limits of the daemon" help:"TOML file of each tenant's rate, live runs and tokens." placeholder:"FILE"`
 	MaxStartWait   time.Duration `group:"Limits of the daemon" default:"30s" help:"Time for a stream to send its first message."`
 	MaxReaderStall time.Duration `group:"Limits of the daemon" default:"${reader_stall}" help:"Time that a run waits for a caller that takes none of its events."`
-	MaxCacheBytes  Bytes         `group:"Limits of the daemon" default:"16MiB" help:"Source of the compiled programs that are kept."`
+	MaxCacheBytes  Bytes         `group:"Limits of the daemon" default:"16MiB" help:"Compiled programs that are kept, by their source and what its types expand to."`
 
 	MaxProgramBytes   Bytes `group:"Limits of a run" default:"${program_bytes}" help:"All files and definitions of a program."`
 	MaxProgramFiles   Count `group:"Limits of a run" default:"${program_files}" help:"Files of a program."`

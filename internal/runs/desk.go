@@ -158,9 +158,7 @@ func (d *desk) claim(ctx context.Context, again bool) (rows []store.Wait, err er
 	return rows, err
 }
 
-// close starts the grace of what the stream has claimed. If ctx ends first, the replica's end does.
-func (d *desk) close(ctx context.Context) {
-	if d.claimed {
-		_ = persist(ctx, func() error { return d.store.Detach(ctx, d.claimant) })
-	}
+// detach starts the grace of what the stream has claimed. If ctx ends first, the replica's end does.
+func (d *desk) detach(ctx context.Context) {
+	_ = persist(ctx, func() error { return d.store.Detach(ctx, d.claimant) })
 }

@@ -113,6 +113,16 @@ type Usage struct {
 	model.Usage
 }
 
+// onlyReports tells the events that a quiet caller is spared.
+func onlyReports(body any) bool {
+	switch body.(type) {
+	case effect.Shown, effect.Printed, effect.CallStatus, effect.Message, ModelUsage:
+		return true
+	default:
+		return false
+	}
+}
+
 // weight is about the memory that an event holds while it waits to be sent.
 func weight(body any) int {
 	const fixed = 256

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/stack"
 	"github.com/kedid/kedid/internal/store"
 )
 
@@ -73,6 +74,7 @@ func (h *holder) close() {
 
 // hold executes the run as often as it takes. If replay is nil it is loaded.
 func (h *holder) hold(replay *store.Replay) {
+	stack.Large()
 	defer h.close()
 	life := h.manager.life
 	var pause backoff

@@ -85,7 +85,7 @@ type Config struct {
 	MaxReaderStall time.Duration
 	// MaxMCPOpen and MaxMCPCall bound the waits for an MCP server. Zero is five minutes.
 	MaxMCPOpen, MaxMCPCall time.Duration
-	// CacheBytes bounds the compiled programs that are kept, by the size of their sources.
+	// CacheBytes bounds the compiled programs that are kept, by their sources and what their types expand to.
 	CacheBytes int
 }
 

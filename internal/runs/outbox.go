@@ -23,6 +23,7 @@ type outbox struct {
 	// sender calls deliver. It gets a goroutine whenever there are events, so that a run that waits keeps no stack for it.
 	sender func()
 	taken  signal
+	quiet  bool
 
 	mu              sync.Mutex
 	queue           []Event
@@ -38,8 +39,9 @@ func (o *outbox) add(body any) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.sequence++
-	o.enqueue(o.sequence, body)
+	if o.sequence++; !o.quiet || !onlyReports(body) {
+		o.enqueue(o.sequence, body)
+	}
 }
 
 // offer queues an unnumbered event, unless the reader is behind.

@@ -22,6 +22,8 @@ type Reading struct {
 	// After is the sequence of the last event that the reader has seen.
 	After  int64
 	Deltas bool
+	// Quiet leaves out the events that only report.
+	Quiet bool
 	// Process makes the reader the run's caller, to whom requests are given. Without it the reader only watches.
 	Process string
 }
@@ -34,6 +36,7 @@ type Reader struct {
 	by      identity.Identity
 	run     string
 	after   int64
+	quiet   bool
 	// desk is nil for a watcher.
 	desk   *desk
 	hungUp atomic.Bool
@@ -53,7 +56,7 @@ func (m *Manager) Read(by identity.Identity, run string, reading Reading) (*Read
 		return nil, err
 	}
 	s := m.config.Store
-	r := &Reader{manager: m, store: m.tenant(by), by: by, run: run, after: reading.After, asides: make(chan any, maxAsides)}
+	r := &Reader{manager: m, store: m.tenant(by), by: by, run: run, after: reading.After, quiet: reading.Quiet, asides: make(chan any, maxAsides)}
 	r.tail = r.store.Tail(run)
 	r.stops = append(r.stops, r.tail.Close)
 	if reading.Deltas {
@@ -104,10 +107,10 @@ func (r *Reader) Close() {
 }
 
 func (r *Reader) closeDesk() {
-	if r.desk != nil {
-		go r.desk.close(r.manager.life)
-		r.desk = nil
+	if r.desk != nil && r.desk.claimed {
+		go r.desk.detach(r.manager.life)
 	}
+	r.desk = nil
 }
 
 // Follow sends the run's events in order, up to its last, and returns how it ended: with a Result,
@@ -122,6 +125,9 @@ func (r *Reader) Follow(ctx context.Context, send func(Event) error) (Result, er
 	keep := func(e Event) error {
 		if e.Sequence > 0 {
 			last = e.Body
+		}
+		if r.quiet && onlyReports(e.Body) {
+			return nil
 		}
 		return send(e)
 	}

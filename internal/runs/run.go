@@ -45,6 +45,8 @@ type Spec struct {
 	// Send gets the run's events, one at a time, on another goroutine. If it is nil the caller
 	// hears nothing, and so can answer nothing.
 	Send func(Event) error
+	// Quiet keeps from Send the events that only report.
+	Quiet bool
 }
 
 // A Run is one execution of a program. Its methods are safe for concurrent use.
@@ -90,7 +92,7 @@ func (m *Manager) New(ctx context.Context, spec Spec) *Run {
 	spec.Trace = m.config.Telemetry.Tracer.Begin(spec.Trace)
 	r := m.newRun(ctx, uuid.NewString(), spec)
 	if spec.Send != nil {
-		r.outbox = &outbox{sender: r.deliver, taken: newSignal()}
+		r.outbox = &outbox{sender: r.deliver, taken: newSignal(), quiet: spec.Quiet}
 	} else {
 		r.caller.gone, r.spec.Deltas = true, false
 	}

@@ -14,7 +14,7 @@ import (
 
 // A Request asks for a durable run.
 type Request struct {
-	// Spec's Send is not used, and its Source needs its Bytes.
+	// Spec's Send and Quiet are not used, and its Source needs its Bytes.
 	Spec
 	// RequestID makes the start safe to repeat. RequestDigest tells a repeat from another request.
 	RequestID, RequestDigest string

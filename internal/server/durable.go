@@ -33,7 +33,7 @@ func (s *runService) invokeDurable(ctx context.Context, start *kediv1.Start) (st
 
 func (s *runService) startDurable(stream kediv1.RunService_RunServer, start *kediv1.Start) (serve func() error, _ error) {
 	process := cmp.Or(start.ProcessId, rand.Text())
-	reader, err := s.startReading(stream.Context(), start, runs.Reading{Deltas: start.TextDeltas, Process: process})
+	reader, err := s.startReading(stream.Context(), start, runs.Reading{Deltas: start.TextDeltas, Quiet: start.Quiet, Process: process})
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,8 @@ func (s *runService) attach(stream kediv1.RunService_RunServer, attach *kediv1.A
 		return errNoStore
 	}
 	process := cmp.Or(attach.ProcessId, rand.Text())
-	reader, o, err := s.read(stream.Context(), attach.Run, runs.Reading{After: attach.AfterSequence, Deltas: attach.TextDeltas, Process: process})
+	reading := runs.Reading{After: attach.AfterSequence, Deltas: attach.TextDeltas, Quiet: attach.Quiet, Process: process}
+	reader, o, err := s.read(stream.Context(), attach.Run, reading)
 	if err != nil {
 		return err
 	}

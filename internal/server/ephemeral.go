@@ -31,7 +31,7 @@ func (s *runService) startEphemeral(stream kediv1.RunService_RunServer, start *k
 		return nil, err
 	}
 	c := &ephemeralCaller{origin: origin{caller: spec.Origin.Caller.Name, subject: start.Subject, labels: start.Labels, ephemeral: true}}
-	spec.Send = c.sender(stream.Send)
+	spec.Send, spec.Quiet = c.sender(stream.Send), start.Quiet
 	c.live = s.Runs.New(ctx, spec)
 	c.run = c.live.ID()
 	logRun(ctx, c.run)

@@ -27,12 +27,35 @@ func TestEventsTellTheStoryOfARun(t *testing.T) {
 	c.gives(`"Hello there."`)
 	var story []string
 	for _, e := range c.events {
-		story = append(story, string(e.ProtoReflect().WhichOneof(e.ProtoReflect().Descriptor().Oneofs().Get(0)).Name()))
+		story = append(story, kindOf(e))
 	}
 	wantEqual(t, story, []string{"started", "shown", "call_status", "model_usage", "model_message", "call_status", "result"})
 	wantEqual(t, c.events[1].GetShown().GetText(), "starting")
 	wantEqual(t, c.events[2].GetCallStatus().GetPosition(), &kediv1.Position{File: "main.kedi", Line: 2, Column: 1})
 	wantEqual(t, c.events[4].GetModelMessage(), &kediv1.ModelMessage{CallId: c.events[2].GetCallStatus().GetCallId(), Text: "Hello there.", IsFinal: true})
+}
+
+func TestAQuietCallerHearsOnlyOfRequestsAndOfTheEnds(t *testing.T) {
+	w := newWorld(t, turn{Text: "Hello there.", Repeat: true})
+	for _, kind := range []string{"ephemeral: true", `request_id: "r"`} {
+		c := w.run(query(t, "> show: <t()>\n"+using(), tool(readOnly), "quiet: true "+kind))
+		var story []string
+		for e, err := c.Recv(); err == nil; e, err = c.Recv() {
+			if call := e.GetToolCall(); call != nil {
+				c.reply(call, ok)
+			}
+			story = append(story, fmt.Sprint(e.Sequence, " ", kindOf(e)))
+		}
+		wantEqual(t, story, []string{"1 started", "2 tool_call", "8 result"})
+	}
+	// Being quiet is the stream's choice: the same start hears all on another.
+	again := w.run(query(t, "> show: <t()>\n"+using(), tool(readOnly), `request_id: "r"`))
+	again.gives(`"Hello there."`)
+	wantEqual(t, len(again.events), 8)
+}
+
+func kindOf(e *kediv1.Event) string {
+	return string(e.ProtoReflect().WhichOneof(e.ProtoReflect().Descriptor().Oneofs().Get(0)).Name())
 }
 
 func TestDeltasNameTheirRequestAndAttempt(t *testing.T) {

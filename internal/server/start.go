@@ -63,7 +63,7 @@ func (s *service) durableRequest(ctx context.Context, start *kediv1.Start) (requ
 // name, since a repeat attaches to the run, and so no one else's start may count as one.
 func digestOf(start *kediv1.Start, caller string) (string, error) {
 	bare := proto.CloneOf(start)
-	bare.ProcessId, bare.TextDeltas = "", false
+	bare.ProcessId, bare.TextDeltas, bare.Quiet = "", false, false
 	_, digest, err := encode(bare)
 	return hex.EncodeToString(digest[:]) + " " + caller, err
 }

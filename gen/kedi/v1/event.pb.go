@@ -204,8 +204,9 @@ func (ToolOutcome_State) EnumDescriptor() ([]byte, []int) {
 // Something that happened in a run. Skip an event of a kind that you do not know.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts from 1 with no gaps. Zero for `text_delta` and `answer_ignored`, which a slow reader
-	// may lose, and for a request that is sent again or given to this process later than its event.
+	// Counts from 1, with gaps only on a quiet stream. Zero for `text_delta` and `answer_ignored`,
+	// which a slow reader may lose, and for a request that is sent again or given to this process
+	// later than its event.
 	Sequence int64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// When it happened.
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`

@@ -223,7 +223,10 @@ type Start struct {
 	Conversation string `protobuf:"bytes,16,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	// Names the client's process: a random ID that it keeps over reconnections, and that dies with it.
 	// An attempt at a tool call is only ever given to one process. If omitted, the stream is the process.
-	ProcessId     string `protobuf:"bytes,17,opt,name=process_id,json=processId,proto3" json:"process_id,omitempty"`
+	ProcessId string `protobuf:"bytes,17,opt,name=process_id,json=processId,proto3" json:"process_id,omitempty"`
+	// Leaves out of this stream the events that only report: `shown`, `printed`, `call_status`,
+	// `model_message` and `model_usage`. They keep their numbers, and a durable run still stores them.
+	Quiet         bool `protobuf:"varint,18,opt,name=quiet,proto3" json:"quiet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,6 +391,13 @@ func (x *Start) GetProcessId() string {
 	return ""
 }
 
+func (x *Start) GetQuiet() bool {
+	if x != nil {
+		return x.Quiet
+	}
+	return false
+}
+
 type isStart_Source interface {
 	isStart_Source()
 }
@@ -421,7 +431,9 @@ type Attach struct {
 	// As in Start.
 	ProcessId string `protobuf:"bytes,3,opt,name=process_id,json=processId,proto3" json:"process_id,omitempty"`
 	// Asks for TextDelta events, which a run has only if its Start asked for them too.
-	TextDeltas    bool `protobuf:"varint,4,opt,name=text_deltas,json=textDeltas,proto3" json:"text_deltas,omitempty"`
+	TextDeltas bool `protobuf:"varint,4,opt,name=text_deltas,json=textDeltas,proto3" json:"text_deltas,omitempty"`
+	// As in Start.
+	Quiet         bool `protobuf:"varint,5,opt,name=quiet,proto3" json:"quiet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +492,13 @@ func (x *Attach) GetProcessId() string {
 func (x *Attach) GetTextDeltas() bool {
 	if x != nil {
 		return x.TextDeltas
+	}
+	return false
+}
+
+func (x *Attach) GetQuiet() bool {
+	if x != nil {
+		return x.Quiet
 	}
 	return false
 }
@@ -1186,7 +1205,7 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"\x11approval_decision\x18\x03 \x01(\v2\x19.kedi.v1.ApprovalDecisionH\x00R\x10approvalDecision\x12<\n" +
 	"\rhook_decision\x18\x04 \x01(\v2\x15.kedi.v1.HookDecisionH\x00R\fhookDecision\x12)\n" +
 	"\x06cancel\x18\x05 \x01(\v2\x0f.kedi.v1.CancelH\x00R\x06cancelB\r\n" +
-	"\x04kind\x12\x05\xbaH\x02\b\x01\"\xf3\b\n" +
+	"\x04kind\x12\x05\xbaH\x02\b\x01\"\x89\t\n" +
 	"\x05Start\x12,\n" +
 	"\aprogram\x18\x01 \x01(\v2\x10.kedi.v1.ProgramH\x00R\aprogram\x12n\n" +
 	"\x0estored_program\x18\r \x01(\tBE\xbaHBr@2>^programs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}(@[1-9][0-9]{0,8})?$H\x00R\rstoredProgram\x12\x14\n" +
@@ -1208,21 +1227,23 @@ const file_kedi_v1_run_service_proto_rawDesc = "" +
 	"\tephemeral\x18\x0f \x01(\bR\tephemeral\x12^\n" +
 	"\fconversation\x18\x10 \x01(\tB:\xbaH7\xd8\x01\x01r220^conversations/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\fconversation\x124\n" +
 	"\n" +
-	"process_id\x18\x11 \x01(\tB\x15\xbaH\x12r\x102\x0e^[!-~]{0,128}$R\tprocessId\x1a9\n" +
+	"process_id\x18\x11 \x01(\tB\x15\xbaH\x12r\x102\x0e^[!-~]{0,128}$R\tprocessId\x12\x14\n" +
+	"\x05quiet\x18\x12 \x01(\bR\x05quiet\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:\xa6\x01\xbaH\xa2\x01\x1a\x8f\x01\n" +
 	"\x0fstart.ephemeral\x126an ephemeral run has no request_id and no conversation\x1aD!this.ephemeral || !(has(this.request_id) || has(this.conversation))\"\x0e\n" +
 	"\x05query\n" +
 	"\x05testsB\x0f\n" +
-	"\x06source\x12\x05\xbaH\x02\b\x01\"\xd1\x01\n" +
+	"\x06source\x12\x05\xbaH\x02\b\x01\"\xe7\x01\n" +
 	"\x06Attach\x12@\n" +
 	"\x03run\x18\x01 \x01(\tB.\xbaH+r)2'^runs/[A-Za-z0-9][A-Za-z0-9._-]{0,127}$R\x03run\x12.\n" +
 	"\x0eafter_sequence\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\rafterSequence\x124\n" +
 	"\n" +
 	"process_id\x18\x03 \x01(\tB\x15\xbaH\x12r\x102\x0e^[!-~]{0,128}$R\tprocessId\x12\x1f\n" +
 	"\vtext_deltas\x18\x04 \x01(\bR\n" +
-	"textDeltas\"*\n" +
+	"textDeltas\x12\x14\n" +
+	"\x05quiet\x18\x05 \x01(\bR\x05quiet\"*\n" +
 	"\x06Cancel\x12 \n" +
 	"\x06reason\x18\x01 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x06reason\"=\n" +
 	"\rInvokeRequest\x12,\n" +

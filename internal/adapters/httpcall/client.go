@@ -30,9 +30,9 @@ func NewClient(limits Limits) *http.Client {
 	base := http.DefaultTransport.(*http.Transport).Clone()
 	// The default keeps two, so that every burst of requests would dial and shake hands anew.
 	base.MaxIdleConns, base.MaxIdleConnsPerHost = 0, 1024
-	// Over HTTP/1.1 each request that waits for a model has a connection, and so these. They are for
-	// headers: most of a body passes them by.
-	base.ReadBufferSize, base.WriteBufferSize = 1<<10, 2<<10
+	// Over HTTP/1.1 each request that waits for a model has a connection, and so this. It is for
+	// headers: most of a body passes it by.
+	base.ReadBufferSize = 1 << 10
 	return &http.Client{
 		Transport: &transport{base, limits},
 		// A key is for one endpoint, and so is a prompt.

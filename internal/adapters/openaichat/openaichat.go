@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"net/http"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/openai/openai-go/v3"
 
 	"github.com/kedid/kedid/internal/adapters/endpoint"
@@ -27,7 +29,7 @@ func New(e endpoint.Endpoint) model.Provider { return api.At(e) }
 var sdk openai.Client
 
 func send(ctx context.Context, x *exchange.Exchange) (response *http.Response, err error) {
-	body, err := json.Marshal(requestOf(ctx, x))
+	body, err := jsonv2.Marshal(requestOf(ctx, x), jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if err != nil {
 		return nil, exchange.Failf(fault.Unsupported, "the request cannot be written as JSON: %v", err)
 	}

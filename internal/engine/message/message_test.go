@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/kedid/kedid/internal/engine/fault"
+	"github.com/kedid/kedid/internal/engine/limits"
 	"github.com/kedid/kedid/internal/engine/types"
 	"github.com/kedid/kedid/internal/engine/value"
 )
@@ -63,7 +64,7 @@ func typeOf(t *testing.T, declarations string) *types.Type {
 
 // judge returns the JSON of a valid value, or else what is wrong with it.
 func judge(t *types.Type, now time.Time, text string) string {
-	v, err := types.DecodeAt(func() time.Time { return now }, []byte(text), t, types.Strict, 100)
+	v, err := types.DecodeFor(&limits.Meter{Limits: limits.Default(), Clock: func() time.Time { return now }}, []byte(text), t, types.Strict)
 	if err != nil {
 		return err.Error()
 	}

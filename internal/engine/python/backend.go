@@ -104,7 +104,7 @@ func (b *Backend) Field(record value.Value, name string) (value.Value, error) {
 
 // Adopt makes a Python object of a container or record, and leaves any other value as it is.
 func (b *Backend) Adopt(v value.Value) (value.Value, error) {
-	if !isCompound(v) {
+	if !value.IsContainer(v) {
 		return v, nil
 	}
 	return one[value.Value](b, "adopt", v)
@@ -216,16 +216,17 @@ func (b *Backend) Check(v value.Value, t *types.Type) (value.Value, error) {
 func (b *Backend) Decode(data json.RawMessage, t *types.Type, mode types.Mode) (value.Value, error) {
 	if !t.Native() {
 		// The worker is not trusted to judge the parts that Go can, such as a client's types.
-		if _, err := types.DecodeAt(b.Meter.Now, data, types.NativePart(t), mode, b.Meter.Nesting); err != nil {
+		if _, err := types.DecodeFor(b.Meter, data, types.NativePart(t), mode); err != nil {
 			return nil, err
 		}
 		return one[value.Value](b, "decode", string(data), annotation{t}, mode == types.Strict)
 	}
-	v, err := types.DecodeAt(b.Meter.Now, data, t, mode, b.Meter.Nesting)
+	before := b.Meter.Bytes()
+	v, err := types.DecodeFor(b.Meter, data, t, mode)
 	if err != nil {
 		return nil, err
 	}
-	if isCompound(v) && b.mayWithhold(len(data)) {
+	if defaults := b.Meter.Bytes() - before; value.IsContainer(v) && b.mayWithhold(len(data)+defaults) {
 		return b.handles.withhold(v), nil
 	}
 	return b.Adopt(v)

@@ -55,15 +55,6 @@ func isScalar(v value.Value) bool {
 	return value.Hashable(v) && !set
 }
 
-func isCompound(v value.Value) bool {
-	switch v.(type) {
-	case *value.List, *value.Set, *value.Dict, *value.Record:
-		return true
-	default:
-		return false
-	}
-}
-
 func dateNumbers(d value.Date) []int64 { return []int64{int64(d.Year), int64(d.Month), int64(d.Day)} }
 
 func timeNumbers(t value.Time) []int64 {

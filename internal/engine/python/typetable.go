@@ -205,7 +205,7 @@ func (e *encoder) layOutRecords() {
 				parts = append(parts, f.Default)
 			}
 			definition.Items = append(definition.Items, wireValue{Kind: "list", Items: e.all(parts...)})
-			if isCompound(f.Default) {
+			if value.IsContainer(f.Default) {
 				e.layOutRecords() // The worker makes the default at once, so its classes must be complete.
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 // withhold returns a handle for a container or record that nothing else refers to.
 func (hs *handles) withhold(v value.Value) value.Value {
-	if !isCompound(v) {
+	if !value.IsContainer(v) {
 		return v
 	}
 	hs.lastWithheld--

@@ -38,12 +38,7 @@ func Check(v value.Value, t *Type) (value.Value, error) {
 //
 // The error is Violations if data is not JSON or breaks t, and otherwise a *fault.Error.
 func Decode(data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error) {
-	return DecodeAt(time.Now, data, t, mode, maxNesting)
-}
-
-// DecodeAt is Decode with the clock that a Rule reads.
-func DecodeAt(now func() time.Time, data []byte, t *Type, mode Mode, maxNesting int) (value.Value, error) {
-	return (&judge{now: now}).decode(data, t, mode, maxNesting)
+	return (&judge{now: time.Now}).decode(data, t, mode, maxNesting)
 }
 
 // DecodeFor is Decode for a run. A Rule reads the run's clock, so that replay agrees, and the

@@ -144,6 +144,7 @@ class Query:
             subject=options.get("subject"),
             labels=options.get("labels"),
             text_deltas=options.get("text_deltas", False),
+            quiet="on_event" not in options,
             conversation=qualify("conversations", options.get("conversation")),
             request_id=options.get("request_id", uuid.uuid4().hex if durable else ""),
             ephemeral=not durable,

@@ -99,6 +99,7 @@ class Run:
             opening.attach.run, opening.attach.after_sequence = self.name, self._sequence
             opening.attach.process_id = self._start.process_id
             opening.attach.text_deltas = self._options.get("text_deltas", False)
+            opening.attach.quiet = "on_event" not in self._options
         method = "RunService/Run"
         async with self._connection.stream(method, opening, api.Event, self._outage) as stream:
             self._stream = stream

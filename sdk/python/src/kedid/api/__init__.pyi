@@ -1419,7 +1419,7 @@ class RunRequest(_message.Message):
     def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., attach: _Optional[_Union[Attach, _Mapping]] = ..., tool_result: _Optional[_Union[ToolResult, _Mapping]] = ..., approval_decision: _Optional[_Union[ApprovalDecision, _Mapping]] = ..., hook_decision: _Optional[_Union[HookDecision, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("program", "stored_program", "query", "arguments", "tests", "model", "approval", "ceiling", "timeout", "approval_timeout", "subject", "labels", "text_deltas", "request_id", "ephemeral", "conversation", "process_id")
+    __slots__ = ("program", "stored_program", "query", "arguments", "tests", "model", "approval", "ceiling", "timeout", "approval_timeout", "subject", "labels", "text_deltas", "request_id", "ephemeral", "conversation", "process_id", "quiet")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -1444,6 +1444,7 @@ class Start(_message.Message):
     EPHEMERAL_FIELD_NUMBER: _ClassVar[int]
     CONVERSATION_FIELD_NUMBER: _ClassVar[int]
     PROCESS_ID_FIELD_NUMBER: _ClassVar[int]
+    QUIET_FIELD_NUMBER: _ClassVar[int]
     program: Program
     stored_program: str
     query: str
@@ -1461,19 +1462,22 @@ class Start(_message.Message):
     ephemeral: bool
     conversation: str
     process_id: str
-    def __init__(self, program: _Optional[_Union[Program, _Mapping]] = ..., stored_program: _Optional[str] = ..., query: _Optional[str] = ..., arguments: _Optional[str] = ..., tests: _Optional[bool] = ..., model: _Optional[str] = ..., approval: _Optional[_Union[Policy, str]] = ..., ceiling: _Optional[_Union[Ceiling, _Mapping]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., approval_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., subject: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., text_deltas: _Optional[bool] = ..., request_id: _Optional[str] = ..., ephemeral: _Optional[bool] = ..., conversation: _Optional[str] = ..., process_id: _Optional[str] = ...) -> None: ...
+    quiet: bool
+    def __init__(self, program: _Optional[_Union[Program, _Mapping]] = ..., stored_program: _Optional[str] = ..., query: _Optional[str] = ..., arguments: _Optional[str] = ..., tests: _Optional[bool] = ..., model: _Optional[str] = ..., approval: _Optional[_Union[Policy, str]] = ..., ceiling: _Optional[_Union[Ceiling, _Mapping]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., approval_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., subject: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., text_deltas: _Optional[bool] = ..., request_id: _Optional[str] = ..., ephemeral: _Optional[bool] = ..., conversation: _Optional[str] = ..., process_id: _Optional[str] = ..., quiet: _Optional[bool] = ...) -> None: ...
 
 class Attach(_message.Message):
-    __slots__ = ("run", "after_sequence", "process_id", "text_deltas")
+    __slots__ = ("run", "after_sequence", "process_id", "text_deltas", "quiet")
     RUN_FIELD_NUMBER: _ClassVar[int]
     AFTER_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     PROCESS_ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_DELTAS_FIELD_NUMBER: _ClassVar[int]
+    QUIET_FIELD_NUMBER: _ClassVar[int]
     run: str
     after_sequence: int
     process_id: str
     text_deltas: bool
-    def __init__(self, run: _Optional[str] = ..., after_sequence: _Optional[int] = ..., process_id: _Optional[str] = ..., text_deltas: _Optional[bool] = ...) -> None: ...
+    quiet: bool
+    def __init__(self, run: _Optional[str] = ..., after_sequence: _Optional[int] = ..., process_id: _Optional[str] = ..., text_deltas: _Optional[bool] = ..., quiet: _Optional[bool] = ...) -> None: ...
 
 class Cancel(_message.Message):
     __slots__ = ("reason",)

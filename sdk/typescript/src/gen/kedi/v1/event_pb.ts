@@ -29,8 +29,9 @@ export const file_kedi_v1_event: GenFile = /*@__PURE__*/
  */
 export type Event = Message<"kedi.v1.Event"> & {
   /**
-   * Counts from 1 with no gaps. Zero for `text_delta` and `answer_ignored`, which a slow reader
-   * may lose, and for a request that is sent again or given to this process later than its event.
+   * Counts from 1, with gaps only on a quiet stream. Zero for `text_delta` and `answer_ignored`,
+   * which a slow reader may lose, and for a request that is sent again or given to this process
+   * later than its event.
    *
    * @generated from field: int64 sequence = 1;
    */

@@ -68,19 +68,18 @@ type run struct {
 }
 
 // Run runs p and returns its result as JSON. Its error is a *fault.Error.
-func (p *Program) Run(ctx context.Context, host effect.Host, input Input) (json.RawMessage, error) {
-	result, err := p.run(ctx, host, input)
+func (p *Program) Run(ctx context.Context, host effect.Host, input Input) (result json.RawMessage, err error) {
+	root, err := p.rootOf(input.Query)
+	if err == nil {
+		result, err = p.newRun(ctx, host, root, &input).play(ctx)
+	}
 	if err != nil {
 		return nil, p.locate(err, nil)
 	}
 	return result, nil
 }
 
-func (p *Program) run(ctx context.Context, host effect.Host, input Input) (result json.RawMessage, err error) {
-	root, err := p.rootOf(input.Query)
-	if err != nil {
-		return nil, err
-	}
+func (p *Program) newRun(ctx context.Context, host effect.Host, root *root, input *Input) *run {
 	if len(input.Arguments) == 0 {
 		input.Arguments = json.RawMessage("{}")
 	}
@@ -95,12 +94,16 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 		Parallel: cmp.Or(input.Parallel, p.config.Parallel),
 		Stored:   input.Conversation,
 	}
-	r := &run{Program: p, root: root, input: input, Interpreter: &interp.Interpreter{Runtime: runtime, Imports: p.sources.imports}}
+	runtime.Connect = func(server effect.Server) ([]*agent.Tool, func(), error) { return mcp.Connect(runtime, server) }
+	r := &run{Program: p, root: root, input: *input, Interpreter: &interp.Interpreter{Runtime: runtime, Imports: p.sources.imports}}
 	// The state names no model, so that a procedure takes its caller's before the default.
 	r.State = root.State
 	r.State.Model, r.State.Policy = "", cmp.Or(root.Options.Approval, input.Approval, root.State.Policy)
 	r.State.History.Enabled = r.State.History.Enabled || input.Conversation != nil
+	return r
+}
 
+func (r *run) play(ctx context.Context) (result json.RawMessage, err error) {
 	env, err := r.environment()
 	if err != nil {
 		return nil, err
@@ -109,13 +112,12 @@ func (p *Program) run(ctx context.Context, host effect.Host, input Input) (resul
 	defer modules.Close()
 	r.Builtin = modules.Exports
 	if r.Backend, err = r.startBackend(ctx, modules); err != nil {
-		return nil, p.locate(err, root.python)
+		return nil, r.locate(err, r.root.python)
 	}
 	defer r.Backend.Close() // The outcome of the run stands, however its worker ends.
-	if b, ok := r.Backend.(*python.Backend); ok && p.config.Dir == "" {
+	if b, ok := r.Backend.(*python.Backend); ok && r.config.Dir == "" {
 		r.Folder = b.Root()
 	}
-	r.Connect = func(server effect.Server) ([]*agent.Tool, func(), error) { return mcp.Connect(runtime, server) }
 	r.provide(r.skills())
 
 	err = r.Tasks.Run(func() (err error) {

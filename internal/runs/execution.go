@@ -98,7 +98,7 @@ func (x *execution) run() (json.RawMessage, error) {
 	if x.unready = x.prepare(); x.unready != nil {
 		return nil, x.unready
 	}
-	return x.play(x.program, x, x.spec.Input)
+	return x.play(x.program, x)
 }
 
 // doom returns why the run is to end without a replay, if it is.

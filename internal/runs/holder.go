@@ -107,19 +107,29 @@ func (h *holder) execute(replay *store.Replay) (again bool, err error) {
 			err = Panicked(h.log(), p)
 		}
 	}()
-	if life := h.manager.life; replay == nil {
-		loaded, err := fetch(life, func() (store.Replay, error) { return h.store.Load(life, h.lease) })
-		if err != nil {
+	if replay == nil {
+		if replay, err = h.load(); err != nil {
 			return false, err
 		}
-		replay = &loaded
 	}
 	x, err := h.newExecution(replay)
 	if err != nil {
 		return false, err
 	}
 	result, err := x.finish(x.run)
+	return h.judge(x, result, err)
+}
 
+func (h *holder) load() (*store.Replay, error) {
+	life := h.manager.life
+	return fetch(life, func() (*store.Replay, error) {
+		replay, err := h.store.Load(life, h.lease)
+		return &replay, err
+	})
+}
+
+// judge decides whether the end of an execution is the end of its run.
+func (h *holder) judge(x *execution, result Result, err error) (again bool, _ error) {
 	cause := context.Cause(x.ctx)
 	failure, failed := errors.AsType[*fault.Error](err)
 	switch {

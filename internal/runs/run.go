@@ -210,17 +210,17 @@ func (r *Run) execute() (_ json.RawMessage, err error) {
 		return nil, err
 	}
 	r.outbox.add(Started{Warnings: program.Warnings})
-	return r.play(program, host{r}, r.spec.Input)
+	return r.play(program, host{r})
 }
 
 // play runs the program, under the operator's rules too.
-func (r *Run) play(program *engine.Program, h effect.Host, input engine.Input) (json.RawMessage, error) {
+func (r *Run) play(program *engine.Program, h effect.Host) (json.RawMessage, error) {
 	if set := r.manager.config.Rules; set != nil {
 		run := r.spec.Origin.facts()
 		_, run.Ephemeral = h.(host)
-		input.Ceilings = append(slices.Clip(input.Ceilings), set.Over(run))
+		r.spec.Input.Ceilings = append(slices.Clip(r.spec.Input.Ceilings), set.Over(run))
 	}
-	return program.Run(r.ctx, h, input)
+	return program.Run(r.ctx, h, r.spec.Input)
 }
 
 func (r *Run) overdue() *fault.Error {

@@ -47,44 +47,60 @@ func New(ctx context.Context, host effect.Host, start time.Time, maxTasks int) *
 
 // Run runs main, and returns once every task has ended.
 func (s *Scheduler) Run(main func() error) error {
-	// After a panic, let the other coroutines unwind rather than leak.
-	defer func() {
-		s.aborted = fault.New(fault.Cancelled, "the run has ended")
-		for s.live.Len() > 0 {
-			s.current = s.live.Remove(s.live.Back()).(*Task)
-			s.current.stop()
-		}
-	}()
-
-	root := s.newTask("1", nil, main)
-	s.ready.PushBack(root)
-	for s.live.Len() > 0 {
-		if s.ready.Len() == 0 {
-			s.current = nil
-			s.deliver()
-			continue
-		}
-		s.current = s.ready.Remove(s.ready.Front()).(*Task)
-		s.current.resume()
-	}
+	// The first task needs no coroutine, and so no stack, of its own: to wait is to run the others.
+	root := &Task{s: s, id: "1"}
+	root.entry, root.yield = s.live.PushBack(root), func() { s.runOthers(root) }
+	defer s.unwind(root)
+	s.current = root
+	root.run(main)
+	s.runOthers(root)
 	if s.aborted != nil {
 		return s.aborted
 	}
 	return root.err
 }
 
-func (s *Scheduler) newTask(id string, parent *Task, fn func() error) *Task {
-	t := &Task{s: s, id: id, parent: parent}
-	if parent != nil {
-		t.Pos, t.locals, t.cancelled = parent.Pos, parent.locals, parent.cancelled
+// runOthers returns when it is root's turn again, or no task is left.
+func (s *Scheduler) runOthers(root *Task) {
+	panicked := true
+	defer func() {
+		if panicked {
+			s.unwind(root)
+		}
+	}()
+	for s.current = nil; s.live.Len() > 0 && s.current != root; {
+		if s.ready.Len() == 0 {
+			s.current = nil
+			s.deliver()
+		} else if s.current = s.ready.Remove(s.ready.Front()).(*Task); s.current != root {
+			s.current.resume()
+		}
 	}
-	entry := s.live.PushBack(t)
+	panicked = false
+}
+
+// unwind ends the coroutines that a panic would leak, and keeps root from blocking again.
+func (s *Scheduler) unwind(root *Task) {
+	s.aborted = fault.New(fault.Cancelled, "the run has ended")
+	for s.live.Len() > 0 {
+		if s.current = s.live.Remove(s.live.Back()).(*Task); s.current != root {
+			s.current.stop()
+		}
+	}
+	s.current = root
+}
+
+func (s *Scheduler) newTask(parent *Task, fn func() error) *Task {
+	parent.children++
+	t := &Task{
+		s: s, id: parent.id + "." + strconv.Itoa(parent.children), parent: parent,
+		Pos: parent.Pos, locals: parent.locals, cancelled: parent.cancelled,
+	}
+	t.entry = s.live.PushBack(t)
 	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
 		stack.Small()
-		t.yield = yield
-		t.err = s.Escalate(fn())
-		s.live.Remove(entry)
-		t.done.Open()
+		t.yield = func() { yield(struct{}{}) }
+		t.run(fn)
 	})
 	return t
 }
@@ -133,11 +149,10 @@ func (s *Scheduler) Go(fn func() error) (*Task, error) {
 		return nil, fault.Limit("max-tasks", s.maxTasks, "the run has too many things under way at once")
 	}
 	parent := s.current
-	parent.children++
-	child := s.newTask(parent.id+"."+strconv.Itoa(parent.children), parent, fn)
+	child := s.newTask(parent, fn)
 	s.ready.PushFront(parent)
 	s.ready.PushFront(child)
-	parent.yield(struct{}{})
+	parent.yield()
 	return child, nil
 }
 

@@ -1,6 +1,10 @@
 package task
 
-import "github.com/kedid/kedid/internal/engine/diag"
+import (
+	"container/list"
+
+	"github.com/kedid/kedid/internal/engine/diag"
+)
 
 // A Task is one line of execution in a run.
 type Task struct {
@@ -12,10 +16,11 @@ type Task struct {
 	parent        *Task
 	children, ids int
 	locals        *binding
+	entry         *list.Element // in the list of live tasks
 
 	resume  func() (struct{}, bool)
 	stop    func()
-	yield   func(struct{}) bool
+	yield   func()
 	blocked bool
 
 	cancelled error
@@ -49,6 +54,12 @@ func (t *Task) Cancel(cause error) {
 	}
 }
 
+func (t *Task) run(fn func() error) {
+	t.err = t.s.Escalate(fn())
+	t.s.live.Remove(t.entry)
+	t.done.Open()
+}
+
 func (t *Task) within(ancestor *Task) bool {
 	for ; t != nil; t = t.parent {
 		if t == ancestor {
@@ -60,7 +71,7 @@ func (t *Task) within(ancestor *Task) bool {
 
 func (t *Task) block() {
 	t.blocked = true
-	t.yield(struct{}{})
+	t.yield()
 }
 
 func (t *Task) wake() {

@@ -42,6 +42,7 @@ func (c *compareCommand) contenders(o *options) []*contender {
 	}
 	return slices.DeleteFunc([]*contender{
 		{name: "net/http alone", command: driver("--floor")},
+		{name: "net/http behind gRPC", command: driver("--hop")},
 		{name: ephemeral, command: driver()},
 		{name: ephemeralApproval, command: driver("--approval")},
 		{name: durable, command: driver("--durable")},

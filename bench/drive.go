@@ -23,12 +23,16 @@ type batch struct {
 type driveCommand struct {
 	Workload workload `embed:""`
 	Floor    bool     `help:"Use net/http, and no daemon."`
+	Hop      bool     `help:"Use net/http behind a bare gRPC server."`
 	BaseURL  string   `arg:""`
 }
 
 func (c *driveCommand) Run(ctx context.Context, o *options) (err error) {
-	if c.Floor {
-		return drive(ctx, floor(c.BaseURL))
+	switch {
+	case c.Floor:
+		return drive(ctx, newFloor(c.BaseURL).agent)
+	case c.Hop:
+		return driveHop(ctx, c.BaseURL)
 	}
 	d, err := startDaemon(o.Kedid, c.BaseURL)
 	if err != nil {

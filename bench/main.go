@@ -17,6 +17,7 @@ type options struct {
 	Live     liveCommand     `cmd:"" help:"Measure the memory of many runs that are live at once."`
 	Overload overloadCommand `cmd:"" help:"Offer a daemon twice what it can do."`
 	Drive    driveCommand    `cmd:"" hidden:""`
+	Hop      hopCommand      `cmd:"" hidden:""`
 }
 
 func main() {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/kedid/kedid/internal/daemon"
@@ -30,10 +31,11 @@ func serve(config daemon.Config) error {
 	// Once the daemon is draining, a second signal ends it at once.
 	context.AfterFunc(ctx, stop)
 
-	// With little live memory the collector would run dozens of times a second. It counts these
-	// bytes as live, and so waits for as much more garbage; they are never touched, and so never resident.
-	if os.Getenv("GOGC") == "" {
-		defer runtime.KeepAlive(make([]byte, 32<<20))
+	// By default the collector would run dozens of times a second on a small heap, and let a large one
+	// double. It counts the ballast as live; that is never touched, and so never resident.
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(50)
+		defer runtime.KeepAlive(make([]byte, 128<<20))
 	}
 
 	log := daemon.NewLogger(config.LogLevel)

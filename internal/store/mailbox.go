@@ -119,10 +119,13 @@ func (s *Store) Listen(run string) *Listener {
 }
 
 // Inbox is Store.Inbox, but may leave out the answers that it has returned before.
-func (l *Listener) Inbox(ctx context.Context, lease Lease) (inbox Inbox, _ error) {
+func (l *Listener) Inbox(ctx context.Context, lease Lease) (inbox Inbox, err error) {
 	news := l.take()
 	if len(news) == 0 || slices.ContainsFunc(news, func(a answered) bool { return a.lease != lease }) {
-		return l.store.Inbox(ctx, lease)
+		if inbox, err = l.store.Inbox(ctx, lease); err != nil {
+			l.Hint() // Or news that comes before the next try would pass for all there is.
+		}
+		return inbox, err
 	}
 	for _, a := range news {
 		inbox.Answered = append(inbox.Answered, a.wait)

@@ -1,6 +1,7 @@
 package storetest_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/kedid/kedid/internal/store"
@@ -76,5 +77,22 @@ func TestAListenerMissesNoCancelAndNoLostLease(t *testing.T) {
 		inbox, err = listener.Inbox(t.Context(), next(lease))
 		ok(t, err)
 		equal(t, []any{ids(inbox.Answered), inbox.Cancel}, []any{[]string{"1", "2", "3"}, &store.Cancel{}})
+	})
+}
+
+func TestAListenerWhoseReadFailsStillFindsTheCancel(t *testing.T) {
+	each(t, func(t *testing.T, r *replica) {
+		lease := r.waiting(store.Running, call("1"))
+		listener := r.Listen(lease.Run)
+		defer listener.Close()
+		ok(t, second(r.CancelRun(t.Context(), lease.Run, store.Cancel{})))
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		is(t, second(listener.Inbox(ended, lease)), context.Canceled)
+
+		r.answer(store.Answering{Run: lease.Run, ID: "1"})
+		inbox, err := listener.Inbox(t.Context(), lease)
+		ok(t, err)
+		equal(t, inbox.Cancel, &store.Cancel{})
 	})
 }

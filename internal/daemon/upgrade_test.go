@@ -107,6 +107,7 @@ func (s *shop) leaveRuns() {
 	s.park(&client.Program{Stored: "refunds"}, refundInput)
 	s.park(s.program(`= <stock()> in stock`), client.Input{Subject: "toolset"})
 	s.park(s.program(pythonSource), client.Input{Subject: "python", Approval: client.PolicyAllow})
+	s.park(s.program(`= <refund(7)>`), client.Input{Subject: "rule", Approval: client.PolicyAllow})
 	s.model.Add(modeltest.Turn{When: "Is it there?", Calls: []modeltest.Call{{Name: "stock"}}})
 	s.park(s.program(chatSource), chatTurn("turn", "Is it there?"))
 }
@@ -135,7 +136,16 @@ func (s *shop) finishRuns() {
 	s.gives(refund, "Done.")
 
 	s.gives(s.find("python"), "REFUNDED 42")
-	s.equal(s.refunds, []int{450, 42})
+
+	// The request keeps the operator's rule that made it.
+	for approval, err := range s.ListApprovals(s.ctx, client.ApprovalFilter{Subject: "rule"}) {
+		succeed(s.t, err)
+		s.equal(approval.Request.Rules[0].Name, "watched")
+		_, err = s.Decide(s.ctx, approval.Name, client.Allow())
+		succeed(s.t, err)
+	}
+	s.gives(s.find("rule"), "refunded 7")
+	s.equal(s.refunds, []int{450, 42, 7})
 
 	// The toolset is known while it has no host, and the program by its name.
 	_, err = s.Compile(s.ctx, s.program(`= <stock()>`), nil)
@@ -183,7 +193,7 @@ func openShop(t *testing.T, database string) *shop {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	model := modeltest.New(t)
-	d := daemontest.Start(t, model, database, "--retention=0", "--park-grace=10ms")
+	d := daemontest.Start(t, model, database, "--retention=0", "--park-grace=10ms", "--rules=testdata/shop-rules.toml")
 	return &shop{Client: client.New(d.Conn), t: t, ctx: ctx, daemon: d, model: model}
 }
 

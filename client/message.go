@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
@@ -24,7 +25,8 @@ func messageOf(t reflect.Type) protoreflect.MessageDescriptor {
 	return nil
 }
 
-// descriptorSets holds the encoded set for each file, which every run of a program sends again.
+// descriptorSets holds the encoded set for each generated file, which every run of a program sends
+// again. Files that are made at run time could be without number, and are not kept.
 var descriptorSets sync.Map
 
 // messageType returns m as the daemon takes it, or nil for none.
@@ -39,7 +41,10 @@ func messageType(m protoreflect.MessageDescriptor) (*kediv1.MessageType, error) 
 		if err != nil {
 			return nil, err
 		}
-		set, _ = descriptorSets.LoadOrStore(m.ParentFile(), encoded)
+		set = encoded
+		if generated, _ := protoregistry.GlobalFiles.FindFileByPath(m.ParentFile().Path()); generated == m.ParentFile() {
+			descriptorSets.Store(generated, set)
+		}
 	}
 	return &kediv1.MessageType{FullName: string(m.FullName()), FileDescriptorSet: set.([]byte)}, nil
 }

@@ -64,8 +64,13 @@ export async function startOf(
     approvalTimeout: duration(options.approvalTimeoutMs),
     conversation: qualify("conversations/", options.conversation),
     requestId:
-      options.requestId === undefined || options.requestId === "" ? (ephemeral ? "" : randomUUID()) : options.requestId,
+      options.requestId === undefined || options.requestId === "" ? (ephemeral ? "" : requestId()) : options.requestId,
   });
+}
+
+/** The daemon keeps these in an index, to whose end it is cheapest to add. */
+function requestId(): string {
+  return `${Date.now().toString(36)}-${randomUUID()}`;
 }
 
 async function argumentsOf({ name, parameters }: Query, args: unknown = {}): Promise<string> {

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import re
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -146,7 +147,7 @@ class Query:
             text_deltas=options.get("text_deltas", False),
             quiet="on_event" not in options,
             conversation=qualify("conversations", options.get("conversation")),
-            request_id=options.get("request_id", uuid.uuid4().hex if durable else ""),
+            request_id=options.get("request_id", _request_id() if durable else ""),
             ephemeral=not durable,
         )
         if source.stored:
@@ -173,6 +174,11 @@ class Query:
             f'"{name}":{_values.encode(f"the argument {name}", plain[name])}' for name in given
         )
         return "{" + ",".join(pairs) + "}"
+
+
+def _request_id() -> str:
+    """The daemon keeps these in an index, to whose end it is cheapest to add."""
+    return f"{time.time_ns():x}-{uuid.uuid4().hex}"
 
 
 def _ceiling(given: _options.Ceiling) -> api.Ceiling:

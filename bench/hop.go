@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime/debug"
 
 	"github.com/tidwall/gjson"
 	"google.golang.org/grpc"
@@ -26,6 +27,7 @@ func (c *hopCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(1600) // It lets as much garbage gather as kedid does.
 	server := grpc.NewServer(grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20), grpc.NumStreamWorkers(concurrency))
 	kediv1.RegisterRunServiceServer(server, hop{floor: newFloor(c.BaseURL)})
 	context.AfterFunc(ctx, server.Stop)

@@ -105,7 +105,7 @@ func (x *execution) run() (json.RawMessage, error) {
 func (x *execution) doom() error {
 	switch deadline := x.deadline(); {
 	case x.row.Cancel != nil:
-		return cancelled(x.row.Cancel)
+		return Cancelled(x.row.Cancel.Reason)
 	case !deadline.IsZero() && time.Now().After(deadline):
 		return x.overdue()
 	case x.row.Takeovers >= maxTakeovers:
@@ -113,14 +113,6 @@ func (x *execution) doom() error {
 	default:
 		return nil
 	}
-}
-
-func cancelled(c *store.Cancel) *fault.Error {
-	cause := fault.New(fault.Cancelled, "the caller cancelled the run")
-	if c.Reason != "" {
-		cause.Message += ": " + c.Reason
-	}
-	return cause
 }
 
 // prepare fetches the run's program and its conversation.

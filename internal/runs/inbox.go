@@ -25,7 +25,7 @@ func (x *execution) listen() {
 		case err != nil:
 			x.cancel(err)
 		case inbox.Cancel != nil:
-			x.Cancel(cancelled(inbox.Cancel))
+			x.Cancel(Cancelled(inbox.Cancel.Reason))
 		default:
 			x.acceptAll(inbox.Answered)
 		}

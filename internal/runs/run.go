@@ -117,6 +117,15 @@ func (r *Run) tenantName() string { return r.spec.Origin.Caller.Tenant }
 // Cancel ends the run with the given failure, unless it has ended already.
 func (r *Run) Cancel(cause *fault.Error) { r.cancel(cause) }
 
+// Cancelled is the failure of a run that someone has cancelled. The reason may be empty.
+func Cancelled(reason string) *fault.Error {
+	cause := fault.New(fault.Cancelled, "the caller cancelled the run")
+	if reason != "" {
+		cause.Message += ": " + reason
+	}
+	return cause
+}
+
 // Execute carries out the run, and returns once its last event has been sent. If the caller has
 // stalled it returns without that, while a Send is still blocked. Its error is a Failure.
 func (r *Run) Execute() (Result, error) {

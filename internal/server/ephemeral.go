@@ -6,7 +6,6 @@ import (
 	"io"
 
 	kediv1 "github.com/kedid/kedid/gen/kedi/v1"
-	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/runs"
 )
 
@@ -70,13 +69,7 @@ func (c *ephemeralCaller) hookDecision(d *kediv1.HookDecision) error {
 	return nil
 }
 
-func (*ephemeralCaller) cancel(reason string) error {
-	cause := fault.New(fault.Cancelled, "the caller cancelled the run")
-	if reason != "" {
-		cause.Message += ": " + reason
-	}
-	return cause
-}
+func (*ephemeralCaller) cancel(reason string) error { return runs.Cancelled(reason) }
 
 func (c *ephemeralCaller) end(err error) {
 	if errors.Is(err, io.EOF) {

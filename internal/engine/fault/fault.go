@@ -162,3 +162,11 @@ func Has(err error, reason Reason) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Reason == reason
 }
+
+// Clip shortens a text that is to be quoted, to n bytes and a mark.
+func Clip(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return strings.ToValidUTF8(text[:n], "") + "..."
+}

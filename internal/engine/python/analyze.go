@@ -6,6 +6,7 @@ import (
 
 	"github.com/kedid/kedid/internal/engine/check"
 	"github.com/kedid/kedid/internal/engine/diag"
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/python/worker"
 	"github.com/kedid/kedid/internal/engine/syntax"
 )
@@ -51,7 +52,7 @@ func (e *Engine) Analyze(ctx context.Context, fragments []*syntax.Python) (map[*
 		for i, found := range findings {
 			code := fragments[i]
 			if found.Error != nil {
-				mistakes.Errorf(found.Error.in(code), "python-syntax", "SyntaxError: %s", clip(found.Error.Text, maxMessage))
+				mistakes.Errorf(found.Error.in(code), "python-syntax", "SyntaxError: %s", fault.Clip(found.Error.Text, maxMessage))
 				continue
 			}
 			f := check.Facts{Binds: found.Binds, Open: found.Open}

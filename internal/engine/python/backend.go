@@ -7,6 +7,7 @@ import (
 
 	"github.com/kedid/kedid/internal/engine/agent"
 	"github.com/kedid/kedid/internal/engine/backend"
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/syntax"
 	"github.com/kedid/kedid/internal/engine/task"
 	"github.com/kedid/kedid/internal/engine/types"
@@ -162,7 +163,7 @@ func (b *Backend) Type(v value.Value) (*types.Type, error) {
 			if !isType {
 				return nil, err
 			}
-			v.typ = types.NewForeign(clip(name, maxName), v)
+			v.typ = types.NewForeign(fault.Clip(name, maxName), v)
 		}
 		return v.typ, nil
 	default:

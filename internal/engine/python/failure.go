@@ -29,7 +29,7 @@ func (b *Backend) exception(err error) *wireError {
 // failure returns the error with which the worker ended an operation. Of the fatal errors it can
 // claim only limits, as the others tell a client what became of its run or its tools.
 func (b *Backend) failure(w *wireError) error {
-	message := clip(w.Message, maxMessage)
+	message := fault.Clip(w.Message, maxMessage)
 	var f *fault.Error
 	switch w.Kind {
 	case "":
@@ -65,9 +65,9 @@ func (b *Backend) uncaught(w *wireError) *fault.Error {
 		own.Stack = slices.Clip(own.Stack)
 		return &own
 	}
-	f := fault.New(fault.Program, "%s", clip(w.Message, maxMessage))
+	f := fault.New(fault.Program, "%s", fault.Clip(w.Message, maxMessage))
 	for _, class := range w.Classes[:min(len(w.Classes), maxClasses)] {
-		f.Classes = append(f.Classes, clip(class, maxName))
+		f.Classes = append(f.Classes, fault.Clip(class, maxName))
 	}
 	return f
 }
@@ -87,7 +87,7 @@ func (b *Backend) violations(w *wireError) error {
 				path = append(path, int(step))
 			}
 		}
-		violations = append(violations, types.Violation{Path: path.String(), Message: clip(v.Message, maxMessage/8)})
+		violations = append(violations, types.Violation{Path: path.String(), Message: fault.Clip(v.Message, maxMessage/8)})
 	}
 	return violations
 }

@@ -3,7 +3,6 @@ package python
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -99,12 +98,4 @@ func crowded(data []byte) bool {
 // malformed returns the error for a worker that breaks the protocol by sending what.
 func malformed(what string) *fault.Error {
 	return fault.New(fault.WorkerCrashed, "the Python worker broke the protocol: it sent %s", what)
-}
-
-// clip bounds a text from the worker that Go keeps or shows.
-func clip(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return strings.ToValidUTF8(text[:n], "") + "..."
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"weak"
 
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/types"
 	"github.com/kedid/kedid/internal/engine/value"
 )
@@ -42,7 +43,7 @@ type handles struct {
 func (hs *handles) get(w wireValue) *handle {
 	h := hs.live[w.ID].Value()
 	if h == nil {
-		h = &handle{id: w.ID, class: clip(w.Text, maxName)}
+		h = &handle{id: w.ID, class: fault.Clip(w.Text, maxName)}
 		hs.live[w.ID] = weak.Make(h)
 		hs.garbage += min(slices.Max(append(w.Numbers, minWeight)), maxGarbage)
 	}

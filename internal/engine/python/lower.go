@@ -137,7 +137,7 @@ func (b *Backend) lowerCapability(h *handle, depth int) (*agent.Capability, erro
 }
 
 func misfit(c *agent.Capability, field string, v value.Value) error {
-	what := fmt.Sprintf("capability %s: %s", clip(c.Name, maxName), field)
+	what := fmt.Sprintf("capability %s: %s", fault.Clip(c.Name, maxName), field)
 	return fault.New(fault.Program, "%s cannot hold this %s", what, value.TypeName(v)).Raising("TypeError")
 }
 
@@ -161,7 +161,7 @@ func (b *Backend) policy(d *policyDescription, refs references) *approval.Policy
 func (b *Backend) Policy(v value.Value) (approval.Policy, error) {
 	var d policyDescription
 	if name, ok := v.(string); ok {
-		if err := d.Verdict.UnmarshalText([]byte(clip(name, maxName))); err != nil {
+		if err := d.Verdict.UnmarshalText([]byte(fault.Clip(name, maxName))); err != nil {
 			return approval.Policy{}, fault.New(fault.Program, "%v", err).Raising("ValueError")
 		}
 		return approval.Policy{Verdict: d.Verdict}, nil
@@ -192,5 +192,5 @@ func (b *Backend) Returned(call effect.ID, v value.Value) error {
 // Exception returns the name of v, or "" if it is not a subclass of Exception.
 func (b *Backend) Exception(v value.Value) (string, error) {
 	name, err := one[string](b, "exception", v)
-	return clip(name, maxName), err
+	return fault.Clip(name, maxName), err
 }

@@ -38,7 +38,7 @@ func (b *Backend) mediaCallback(args []value.Value) ([]value.Value, error) {
 		return []value.Value{loan{&delivery{data}}, ""}, err
 	case verb == "download" && isName:
 		data, contentType, err := b.Media.DownloadMedia(b.ctx, name)
-		return []value.Value{loan{&delivery{data}}, clip(contentType, maxName)}, err
+		return []value.Value{loan{&delivery{data}}, fault.Clip(contentType, maxName)}, err
 	case verb == "next" && isDelivery:
 		n := min(len(d.rest), b.pieceSize())
 		piece := value.Bytes(d.rest[:n])
@@ -97,7 +97,7 @@ func (b *Backend) Part(v value.Value) (parted backend.Parted, err error) {
 		if !ok || !mediaType.MatchString(words[2]) {
 			return parted, b.misanswered("part")
 		}
-		m := backend.Media{Name: clip(words[0], maxName), Path: clip(words[1], maxName), Type: words[2]}
+		m := backend.Media{Name: fault.Clip(words[0], maxName), Path: fault.Clip(words[1], maxName), Type: words[2]}
 		if m.Data, err = b.mediaData(medium[0]); err != nil {
 			return parted, err
 		}

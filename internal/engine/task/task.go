@@ -12,7 +12,7 @@ type Task struct {
 	Pos diag.Pos
 
 	s             *Scheduler
-	id            string
+	id            string // its place in the run: "1.2" is the second task that the first one started
 	parent        *Task
 	children, ids int
 	locals        *binding
@@ -27,9 +27,6 @@ type Task struct {
 	done      Latch
 	err       error
 }
-
-// ID names t by its place in the run: "1.2" is the second task that the first one started.
-func (t *Task) ID() string { return t.id }
 
 // Done reports whether t has ended.
 func (t *Task) Done() bool { return t.done.open }

@@ -73,7 +73,7 @@ func TestTasksStartInOrderAndWakeAsEffectsComplete(t *testing.T) {
 		var group Group
 		for _, d := range []time.Duration{30, 10, 20} {
 			if _, err := group.Go(f.Scheduler, func() error {
-				f.log = append(f.log, f.Current().ID())
+				f.log = append(f.log, f.Current().id)
 				return f.sleep(d)
 			}); err != nil {
 				return err

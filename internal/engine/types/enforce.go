@@ -43,7 +43,7 @@ func (j *judge) enforce(v value.Value, t *Type) string {
 	}
 	for _, p := range t.rules.patterns {
 		if j.matches(p, v.(string)) == p.negated {
-			return "match the pattern " + clip(*c.Pattern, maxStringBytes)
+			return "match the pattern " + fault.Clip(*c.Pattern, maxStringBytes)
 		}
 	}
 	if d, ok := v.(value.Decimal); ok {

@@ -77,7 +77,7 @@ func (p place) String() string {
 		keys = append(keys, at.key)
 	}
 	slices.Reverse(keys)
-	return strconv.Quote(clip(strings.Join(append([]string{"#"}, keys...), "/"), maxStringBytes))
+	return strconv.Quote(fault.Clip(strings.Join(append([]string{"#"}, keys...), "/"), maxStringBytes))
 }
 
 func (r *schemaReader) fail(at place, format string, args ...any) *Type {

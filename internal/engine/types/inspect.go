@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/value"
 )
 
@@ -187,7 +188,7 @@ func (t *Type) write(b *strings.Builder) {
 	case t.Kind == KindLiteral:
 		join("Literal[", ", ", "]", len(t.Literals), func(i int) { b.WriteString(sample(t.Literals[i], false)) })
 	case t.Elem == nil:
-		b.WriteString(clip(t.Name, maxStringBytes))
+		b.WriteString(fault.Clip(t.Name, maxStringBytes))
 	case t.Elem == Any && (t.Key == nil || t.Key == Any):
 		b.WriteString(containerNames[t.Kind])
 	case t.Key == nil:
@@ -201,25 +202,18 @@ func (t *Type) write(b *strings.Builder) {
 func sample(v value.Value, asJSON bool) string {
 	const longest, room = 80, 1 << 16
 	if text, ok := v.(string); ok {
-		return strconv.Quote(clip(text, longest))
+		return strconv.Quote(fault.Clip(text, longest))
 	}
 	if n, ok := v.(value.Number); ok {
-		return clip(string(n), longest)
+		return fault.Clip(string(n), longest)
 	}
 	if asJSON {
 		if text, err := value.JSON(v, room); err == nil {
-			return clip(string(text), longest)
+			return fault.Clip(string(text), longest)
 		}
 	}
 	if text, err := value.Str(v, room); err == nil {
-		return clip(text, longest)
+		return fault.Clip(text, longest)
 	}
 	return value.TypeName(v)
-}
-
-func clip(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return strings.ToValidUTF8(text[:n], "") + "..."
 }

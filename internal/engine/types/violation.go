@@ -3,6 +3,7 @@ package types
 import (
 	"strings"
 
+	"github.com/kedid/kedid/internal/engine/fault"
 	"github.com/kedid/kedid/internal/engine/value"
 )
 
@@ -146,7 +147,7 @@ func describeJSON(v value.Value) string {
 }
 
 func describeValue(v value.Value, want *Type) string {
-	name := clip(value.TypeName(v), maxStringBytes)
+	name := fault.Clip(value.TypeName(v), maxStringBytes)
 	switch {
 	case is[*value.Record](v) && name == want.Name:
 		return "another type of that name"

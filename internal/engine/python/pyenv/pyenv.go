@@ -31,10 +31,10 @@ func Find() (string, error) {
 	}
 	env, err := pinned()
 	if err != nil {
-		return "", fault.New(fault.PythonUnavailable, "this program needs Python: set KEDI_PYTHON, as `kedi setup` has %v", err)
+		return "", fault.New(fault.PythonUnavailable, "Python is not set up: set KEDI_PYTHON, as `kedi setup` has %v", err)
 	}
 	if !env.whole() {
-		return "", fault.New(fault.PythonUnavailable, "this program needs Python: run `kedi setup`, or set KEDI_PYTHON")
+		return "", fault.New(fault.PythonUnavailable, "Python is not set up: run `kedi setup`, or set KEDI_PYTHON")
 	}
 	return env.python(), nil
 }

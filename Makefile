@@ -28,6 +28,9 @@ RELEASED_API := proto/released.binpb
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# With the flags of `build`, or each would compile every dependency for itself.
+GO_RUN := CGO_ENABLED=0 go run -trimpath
+
 .DELETE_ON_ERROR:
 .PHONY: build demo test test-mcp test-live chaos chaos-unfenced lint lint-go lint-proto lint-python lint-generated lint-platforms \
 	generate protos protodeps postgres tools clean
@@ -44,7 +47,7 @@ test-dist: dist
 	scripts/test_dist.sh "$(VERSION)"
 
 demo:
-	@go run ./examples/refund $(if $(MODEL),--model $(MODEL))
+	@$(GO_RUN) ./examples/refund $(if $(MODEL),--model $(MODEL))
 
 test: postgres
 	go test -race ./...

@@ -10,10 +10,10 @@ BENCH_NODE ?= $(if $(shell node -e 'process.exit(parseInt(process.versions.node)
 # ARGS are more flags, such as --only=kedid.
 bench: build .tools/peers/installed bench/peers/node_modules/.package-lock.json $(BENCH_NODE)
 	bin/kedi setup
-	go run ./bench compare --node $(BENCH_NODE) --python .tools/peers/bin/python $(ARGS)
+	$(GO_RUN) ./bench compare --node $(BENCH_NODE) --python .tools/peers/bin/python $(ARGS)
 
 bench-live bench-overload: bench-%: build
-	go run ./bench $* $(ARGS)
+	$(GO_RUN) ./bench $* $(ARGS)
 
 bench-growth:
 	go test ./bench -run '^$$' -bench Growth -benchtime 15x $(ARGS)

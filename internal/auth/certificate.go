@@ -46,7 +46,7 @@ func (c *credentials) checkCertificate(leaf *x509.Certificate) (identity.Identit
 	}
 	who := identity.Identity{Expires: leaf.NotAfter}
 	for _, entry := range c.Certificates {
-		if name := entry.find(leaf); callerName.MatchString(name) {
+		if name := entry.find(leaf); isCallerName(name) {
 			who.Name = cmp.Or(who.Name, certificateSource+":"+name)
 			entry.giveTo(&who)
 		}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kedid/kedid/internal/adapters/tomlfile"
 	"github.com/kedid/kedid/internal/identity"
@@ -115,7 +116,12 @@ func (p pattern) find(values ...string) string {
 	return ""
 }
 
-// callerName is what a name from outside must be, since it goes into records and logs.
-var callerName = regexp.MustCompile(`^[^\p{C}]{1,190}$`)
+// With the length in it, this would take 7 MB to compile whenever a command starts.
+var printable = regexp.MustCompile(`^\P{C}+$`)
+
+// isCallerName reports whether a name from outside is fit for records and logs.
+func isCallerName(name string) bool {
+	return utf8.RuneCountInString(name) <= 190 && printable.MatchString(name)
+}
 
 const callerNameRule = "printable text of at most 190 characters"

@@ -46,7 +46,7 @@ var hashForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 func (k *Key) validate() error {
 	switch {
-	case !callerName.MatchString(k.Name) || strings.Contains(k.Name, ":"):
+	case !isCallerName(k.Name) || strings.Contains(k.Name, ":"):
 		return errors.New("name must be " + callerNameRule + ", with no colon")
 	case k.Name == identity.Anyone().Name:
 		return fmt.Errorf("the name %s is kept for the callers of a daemon that has no credentials", k.Name)

@@ -101,7 +101,7 @@ func (i *issuer) identify(token *oidc.IDToken) (identity.Identity, error) {
 		delete(c, "email") // Anyone may have typed it.
 	}
 	names := c.values(i.NameClaim)
-	if len(names) != 1 || !callerName.MatchString(names[0]) {
+	if len(names) != 1 || !isCallerName(names[0]) {
 		return identity.Identity{}, fmt.Errorf("the token's %s, which names the caller, is missing, unverified, or not %s", i.NameClaim, callerNameRule)
 	}
 

@@ -49,8 +49,9 @@ test-dist: dist
 demo:
 	@$(GO_RUN) ./examples/refund $(if $(MODEL),--model $(MODEL))
 
+# The race detector would wait a second at each exit, and the tests start hundreds of processes.
 test: postgres
-	go test -race ./...
+	GORACE=atexit_sleep_ms=10 go test -race ./...
 
 # With no server to be had, the tests that need one are skipped, or fail if CI is set.
 postgres: $(if $(strip $(PG_CTL)),,$(if $(shell command -v micromamba),.tools/postgresql/bin/pg_ctl))

@@ -22,7 +22,7 @@ import (
 	"github.com/kedid/kedid/internal/store/storetest"
 )
 
-func sqlite(t testing.TB) store.Config { return store.Config{Dir: t.TempDir()} }
+func sqlite(t testing.TB) store.Config { return store.Config{Dir: storetest.Dir(t)} }
 
 // refunding is a replica's configuration under which agentSource asks for one refund, and parks at once.
 func refunding() Config {

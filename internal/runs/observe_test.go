@@ -11,7 +11,6 @@ import (
 	"github.com/kedid/kedid/internal/engine/define"
 	"github.com/kedid/kedid/internal/engine/effect"
 	"github.com/kedid/kedid/internal/modeltest"
-	"github.com/kedid/kedid/internal/store"
 	"github.com/kedid/kedid/internal/store/storetest"
 	"github.com/kedid/kedid/internal/telemetry"
 	"github.com/kedid/kedid/internal/telemetry/telemetrytest"
@@ -27,7 +26,7 @@ func TestReplaysNeitherRepeatNorLoseASpan(t *testing.T) {
 		{When: "refund done", Text: "refunded"},
 		{When: "refunded", Text: "fine"},
 	}
-	s := storetest.Open(t, store.Config{Dir: t.TempDir()})
+	s := storetest.Open(t, sqlite(t))
 	outline := func(when stopping) []string {
 		collector := telemetrytest.Collect(t)
 		tracer := must(telemetry.NewTracer("test", zap.NewNop()))

@@ -180,7 +180,7 @@ func (c trial) check(t *testing.T, s *store.Store, when stopping) (last string) 
 
 // The cases of mcp.toml start their own servers, which no durable run may. The next test has one.
 func TestConformanceCasesResumeAfterEachEntry(t *testing.T) {
-	s := storetest.Open(t, store.Config{Dir: t.TempDir()})
+	s := storetest.Open(t, sqlite(t))
 	for _, name := range []string{"language", "agents", "corners", "features"} {
 		var file struct {
 			Case []struct {

@@ -21,6 +21,7 @@ import (
 	"github.com/kedid/kedid/internal/modeltest" //nolint:depguard // This package is for tests too.
 	"github.com/kedid/kedid/internal/pgtest"
 	"github.com/kedid/kedid/internal/server"
+	"github.com/kedid/kedid/internal/store/storetest"
 )
 
 // A Model is a server, such as modeltest's, with the variables that lead to it.
@@ -46,7 +47,7 @@ func Start(t testing.TB, model Model, flags ...string) *Daemon {
 	// With a limit on lag, a test would depend on the machine's speed.
 	defaults := []string{"--listen=127.0.0.1:0", "--max-lag=0", "--model=" + modeltest.Model}
 	if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--data") }) {
-		defaults = append(defaults, "--data="+t.TempDir())
+		defaults = append(defaults, "--data="+storetest.Dir(t))
 	}
 	config, err := daemon.Parse(append(defaults, flags...))
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 // Each runs test on an empty SQLite database, and on an empty PostgreSQL one.
 func Each(t *testing.T, test func(*testing.T, store.Config)) {
 	t.Helper()
-	t.Run("sqlite", func(t *testing.T) { test(t, store.Config{Dir: t.TempDir()}) })
+	t.Run("sqlite", func(t *testing.T) { test(t, store.Config{Dir: Dir(t)}) })
 	t.Run("postgres", func(t *testing.T) { test(t, store.Config{URL: pgtest.Database(t)}) })
 }
 

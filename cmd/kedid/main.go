@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/kedid/kedid/cmd/kedid/internal/ballast"
 	"github.com/kedid/kedid/internal/daemon"
 )
 
@@ -32,10 +33,10 @@ func serve(config daemon.Config) error {
 	context.AfterFunc(ctx, stop)
 
 	// By default the collector would run dozens of times a second on a small heap, and let a large one
-	// double. It counts the ballast as live; that is never touched, and so never resident.
+	// double.
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(50)
-		defer runtime.KeepAlive(make([]byte, 128<<20))
+		defer runtime.KeepAlive(ballast.New(128))
 	}
 
 	log := daemon.NewLogger(config.LogLevel)

@@ -1,0 +1,34 @@
+package ballast
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"runtime"
+	"testing"
+)
+
+func TestNotResidentOverUsedPages(t *testing.T) {
+	// The garbage ends the heap, so the ballast starts on it.
+	runtime.KeepAlive(bytes.Repeat([]byte{1}, 16<<20))
+	runtime.GC()
+
+	before := resident(t)
+	defer runtime.KeepAlive(New(128))
+	if grown := resident(t) - before; grown > 32<<20 {
+		t.Errorf("%d MiB became resident", grown>>20)
+	}
+}
+
+func resident(t *testing.T) int {
+	t.Helper()
+	statm, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var mapped, pages int
+	if _, err := fmt.Sscan(string(statm), &mapped, &pages); err != nil {
+		t.Fatal(err)
+	}
+	return pages * os.Getpagesize()
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/kedid/kedid/internal/store"
 )
 
-// Each runs test on an empty SQLite database, and on an empty PostgreSQL one.
+// Each runs test on a SQLite database that is migrated already, and on an empty PostgreSQL one.
 func Each(t *testing.T, test func(*testing.T, store.Config)) {
 	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(t, store.Config{Dir: Dir(t)}) })

@@ -2,10 +2,10 @@ package ballast
 
 import (
 	"bytes"
-	"fmt"
-	"os"
 	"runtime"
 	"testing"
+
+	"github.com/prometheus/procfs"
 )
 
 func TestNotResidentOverUsedPages(t *testing.T) {
@@ -22,13 +22,13 @@ func TestNotResidentOverUsedPages(t *testing.T) {
 
 func resident(t *testing.T) int {
 	t.Helper()
-	statm, err := os.ReadFile("/proc/self/statm")
+	self, err := procfs.Self()
 	if err != nil {
 		t.Fatal(err)
 	}
-	var mapped, pages int
-	if _, err := fmt.Sscan(string(statm), &mapped, &pages); err != nil {
+	stat, err := self.Stat()
+	if err != nil {
 		t.Fatal(err)
 	}
-	return pages * os.Getpagesize()
+	return stat.ResidentMemory()
 }
